@@ -1,0 +1,1 @@
+//! Times Tamis beside its peers.

@@ -1,0 +1,1 @@
+//! Reads logs and tables as batches of keys, times and values.
