@@ -1,6 +1,27 @@
 //! Filters and sketches that answer with bounds.
 
 mod amount;
+pub mod batch;
+pub mod buffer;
+mod error;
+mod estimate;
+pub mod format;
+pub mod key;
+mod registry;
 pub mod simd;
+pub mod sketch;
+mod summary;
+pub mod table;
 
 pub use amount::Amount;
+pub use error::{Error, Result};
+pub use estimate::{Certainty, Estimate};
+pub use key::{Hashing, Key, Secret};
+pub use registry::Registry;
+pub use summary::{AnySummary, Fact, Facts, Summary};
+
+/// The traits whose methods the summaries are used through.
+pub mod prelude {
+    pub use crate::sketch::Budgeted;
+    pub use crate::{Estimate, Key, Summary};
+}

@@ -1,0 +1,50 @@
+//! The container that every saved summary lives in. `docs/format.md` gives its layout.
+
+mod codec;
+mod disk;
+mod reader;
+mod writer;
+
+pub use codec::{Decoder, Encoder};
+pub use disk::{Lock, replace};
+pub use reader::{Reader, is_summary};
+pub use writer::Writer;
+
+use bytemuck::{Pod, Zeroable};
+
+#[cfg(target_endian = "big")]
+compile_error!("Tamis reads its little-endian files in place, so it needs a little-endian target");
+
+/// The version of the container that this release writes.
+pub const VERSION: u16 = 1;
+
+/// The name of a section.
+pub type Tag = [u8; 4];
+
+/// The high bit and the line end show up a transfer in text mode.
+const MAGIC: [u8; 8] = *b"\x89TAMIS\r\n";
+const ALIGNMENT: usize = 64;
+/// Each checksum covers this many bytes of a section.
+const PAGE: usize = 1 << 20;
+const SETTINGS: Tag = *b"sets";
+const SEEDED_HASH: u16 = 1;
+const SECRET_HASH: u16 = 2;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Header {
+    magic: [u8; 8],
+    version: u16,
+    hash: u16,
+    sections: u32,
+    seed: u64,
+    secret_check: u64,
+    kind: [u8; 32],
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, packed)]
+struct DirectoryEntry {
+    tag: Tag,
+    len: u64,
+}

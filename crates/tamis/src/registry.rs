@@ -1,0 +1,48 @@
+//! The kinds of summary that a program knows, by which it opens a file of any kind.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use crate::format::Reader;
+use crate::key::Secret;
+use crate::{AnySummary, Error, Result, Summary};
+
+type Read = fn(&mut Reader) -> Result<Box<dyn AnySummary>>;
+
+/// Kinds by name. The default holds every kind of this crate, and another crate can add its own.
+#[derive(Clone, Debug)]
+pub struct Registry {
+    kinds: BTreeMap<&'static str, Read>,
+}
+
+impl Default for Registry {
+    fn default() -> Self {
+        let registry = Self { kinds: BTreeMap::new() };
+        registry
+    }
+}
+
+impl Registry {
+    /// Adds the kind `S`.
+    pub fn add<S: Summary>(&mut self) {
+        self.kinds.insert(S::KIND, |file| Ok(Box::new(S::read(file)?)));
+    }
+
+    /// The names of the kinds, in alphabetical order.
+    pub fn kinds(&self) -> impl Iterator<Item = &'static str> {
+        self.kinds.keys().copied()
+    }
+
+    /// Reads the summary at `path` into memory. `secret` is needed if it was built with one.
+    pub fn load(&self, path: &Path, secret: Option<&Secret>) -> Result<Box<dyn AnySummary>> {
+        Reader::load(path, secret).and_then(|file| self.read(file)).map_err(|error| error.in_file(path))
+    }
+
+    /// Rebuilds the summary that `file` holds.
+    pub fn read(&self, mut file: Reader) -> Result<Box<dyn AnySummary>> {
+        match self.kinds.get(file.kind()) {
+            Some(read) => read(&mut file),
+            None => Err(Error::Newer(format!("the file holds the unknown kind `{}`", file.kind()))),
+        }
+    }
+}

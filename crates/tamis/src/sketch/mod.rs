@@ -1,0 +1,21 @@
+//! Summaries that answer a question about a stream: exactly while that fits, then with bounds.
+
+use crate::Summary;
+
+/// A summary that keeps exact state within a memory budget, and folds it into a sketch beyond.
+pub trait Budgeted: Summary + Clone {
+    /// The bytes that it holds now.
+    fn memory(&self) -> usize;
+
+    /// Changes the budget, and gives up exactness or accuracy at once if it holds more than that.
+    fn set_memory(&mut self, bytes: usize);
+
+    /// Whether it still holds exact state.
+    fn is_exact(&self) -> bool;
+
+    /// The same summary with a budget of `bytes`.
+    fn with_memory(mut self, bytes: usize) -> Self {
+        self.set_memory(bytes);
+        self
+    }
+}

@@ -1,0 +1,158 @@
+//! What every filter and sketch can do: merge, describe itself, save and open.
+
+use std::any::Any;
+use std::io::{self, Write};
+use std::path::Path;
+
+use crate::format::{self, Reader, Writer};
+use crate::key::{Hashing, Secret};
+use crate::{Error, Result};
+
+/// One thing that a summary says about itself.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Fact {
+    /// A whole number.
+    Count(u64),
+    /// A rate, an error or a measured value.
+    Number(f64),
+    /// A yes or a no.
+    Flag(bool),
+    /// A name.
+    Text(String),
+}
+
+/// Named facts, the most telling first. `keys` is always among them.
+pub type Facts = Vec<(&'static str, Fact)>;
+
+/// A filter or a sketch.
+pub trait Summary: Sized + Send + Sync + 'static {
+    /// The name of this kind, in files and on the command line.
+    const KIND: &'static str;
+
+    /// How it hashes keys.
+    fn hashing(&self) -> &Hashing;
+
+    /// Describes it.
+    fn facts(&self) -> Facts;
+
+    /// Takes in everything that `other` has seen, or names the difference and changes nothing.
+    fn merge(&mut self, other: &Self) -> Result<()>;
+
+    /// Hands its settings and sections to `file`.
+    fn write<'a>(&'a self, file: &mut Writer<'a>);
+
+    /// Rebuilds it from what [`write`](Self::write) wrote. Any other contents are an error or a
+    /// working summary, never a panic.
+    fn read(file: &mut Reader) -> Result<Self>;
+
+    /// Saves it at `path`. A file that is already there stays whole if this fails.
+    fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        (self as &dyn AnySummary).save(path)
+    }
+
+    /// Reads a saved summary into memory.
+    fn load(path: impl AsRef<Path>) -> Result<Self> {
+        from_file(path.as_ref(), |path| Reader::load(path, None))
+    }
+
+    /// Reads a saved summary that was built with `secret`.
+    fn load_with_secret(path: impl AsRef<Path>, secret: &Secret) -> Result<Self> {
+        from_file(path.as_ref(), |path| Reader::load(path, Some(secret)))
+    }
+
+    /// Opens a saved summary in place, so that processes share one copy of a large filter.
+    ///
+    /// Changes stay in memory until they are saved. The file may be replaced meanwhile, as
+    /// [`save`](Self::save) does, but nothing may write into it or truncate it.
+    fn open(path: impl AsRef<Path>) -> Result<Self> {
+        from_file(path.as_ref(), |path| Reader::map(path, None))
+    }
+
+    /// The bytes that [`save`](Self::save) would write.
+    fn to_bytes(&self) -> Vec<u8> {
+        (self as &dyn AnySummary).to_bytes()
+    }
+
+    /// Reads what [`to_bytes`](Self::to_bytes) gave.
+    fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        from_reader(Reader::from_bytes(bytes, None)?)
+    }
+}
+
+fn from_file<S: Summary>(path: &Path, read: impl FnOnce(&Path) -> Result<Reader>) -> Result<S> {
+    read(path).and_then(from_reader).map_err(|error| error.in_file(path))
+}
+
+fn from_reader<S: Summary>(mut file: Reader) -> Result<S> {
+    if file.kind() != S::KIND {
+        return Err(Error::Mismatch(format!("its kind is {}, not {}", file.kind(), S::KIND)));
+    }
+    S::read(&mut file)
+}
+
+/// A [`Summary`] whose kind is known only at run time, as the [`Registry`](crate::Registry) gives.
+pub trait AnySummary: Any + Send + Sync {
+    /// See [`Summary::KIND`].
+    fn kind(&self) -> &'static str;
+
+    /// See [`Summary::hashing`].
+    fn any_hashing(&self) -> &Hashing;
+
+    /// See [`Summary::facts`].
+    fn any_facts(&self) -> Facts;
+
+    /// See [`Summary::merge`]. Summaries of different kinds do not merge.
+    fn merge_any(&mut self, other: &dyn AnySummary) -> Result<()>;
+
+    /// Writes the saved form to `out`.
+    fn write_to(&self, out: &mut dyn Write) -> io::Result<()>;
+}
+
+impl<S: Summary> AnySummary for S {
+    fn kind(&self) -> &'static str {
+        S::KIND
+    }
+
+    fn any_hashing(&self) -> &Hashing {
+        self.hashing()
+    }
+
+    fn any_facts(&self) -> Facts {
+        self.facts()
+    }
+
+    fn merge_any(&mut self, other: &dyn AnySummary) -> Result<()> {
+        let differ = || Error::Mismatch(format!("their kinds differ ({} and {})", S::KIND, other.kind()));
+        self.merge(other.downcast_ref().ok_or_else(differ)?)
+    }
+
+    fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
+        let mut file = Writer::new(S::KIND, self.hashing());
+        self.write(&mut file);
+        file.finish(out)
+    }
+}
+
+impl dyn AnySummary {
+    /// The summary as an `S`, if it is one.
+    pub fn downcast_ref<S: Summary>(&self) -> Option<&S> {
+        (self as &dyn Any).downcast_ref()
+    }
+
+    /// The summary as an `S` to change, if it is one.
+    pub fn downcast_mut<S: Summary>(&mut self) -> Option<&mut S> {
+        (self as &mut dyn Any).downcast_mut()
+    }
+
+    /// See [`Summary::save`].
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        format::replace(path.as_ref(), |out| self.write_to(out))
+    }
+
+    /// See [`Summary::to_bytes`].
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        self.write_to(&mut bytes).expect("a vector takes every write");
+        bytes
+    }
+}

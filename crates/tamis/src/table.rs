@@ -1,0 +1,206 @@
+//! A map from 64-bit hashes to small values, which holds the exact state of every summary.
+//!
+//! It probes linearly, so a look-up usually costs the one cache line that [`Table::prefetch`]
+//! loads. Its size is any number of slots, so it can fill a budget to the byte.
+
+use std::hash::{BuildHasher, RandomState};
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::buffer::Buffer;
+use crate::simd::prefetch;
+
+/// A hash and its value. A hash of zero marks an empty slot.
+#[derive(Clone, Copy, Debug, Zeroable)]
+#[repr(C)]
+struct Slot<V> {
+    hash: u64,
+    value: V,
+}
+
+// SAFETY: both fields are `Pod`, and `Table::with_limit` asserts that there is no padding.
+unsafe impl<V: Pod> Pod for Slot<V> {}
+
+/// A map from hashes to `V` that grows up to a limit in bytes. The hashes 0 and 1 are one entry.
+#[derive(Clone, Debug)]
+pub struct Table<V: Pod> {
+    slots: Buffer<Slot<V>>,
+    len: usize,
+    /// The length at which the table must grow.
+    room: usize,
+    max_slots: usize,
+    /// Random, so that no choice of keys makes long runs, and odd.
+    multiplier: u64,
+}
+
+impl<V: Pod> Table<V> {
+    const MIN_SLOTS: usize = 4;
+
+    /// An empty table that never takes more than `bytes`, or a few slots if that is more.
+    pub fn with_limit(bytes: usize) -> Self {
+        const { assert!(size_of::<Slot<V>>() == 8 + size_of::<V>()) };
+        let multiplier = RandomState::new().hash_one(0) | 1;
+        let mut table = Self { slots: Buffer::default(), len: 0, room: 0, max_slots: 0, multiplier };
+        table.set_limit(bytes);
+        table
+    }
+
+    /// Changes the limit. Returns false, and changes nothing, if the entries would not fit.
+    pub fn set_limit(&mut self, bytes: usize) -> bool {
+        if self.len > Self::capacity_in(bytes) {
+            return false;
+        }
+        self.max_slots = Self::slots_in(bytes);
+        if self.slots.len() > self.max_slots || self.slots.is_empty() {
+            self.resize(self.slots.len().clamp(Self::MIN_SLOTS, self.max_slots));
+        }
+        self.room = self.room_for(self.slots.len());
+        true
+    }
+
+    /// How many entries a table limited to `bytes` takes: seven for every eight slots.
+    pub fn capacity_in(bytes: usize) -> usize {
+        let slots = Self::slots_in(bytes);
+        slots - slots.div_ceil(8)
+    }
+
+    /// The number of entries.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there is no entry.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The bytes that the table takes now.
+    pub fn memory(&self) -> usize {
+        size_of_val(&*self.slots)
+    }
+
+    /// Starts loading the place where `hash` would be.
+    #[inline(always)]
+    pub fn prefetch(&self, hash: u64) {
+        let home = self.slots.as_ptr().wrapping_add(self.home(hash));
+        prefetch(home);
+        // A probe often runs on into the next line.
+        prefetch(home.wrapping_byte_add(48));
+    }
+
+    /// The value of `hash`.
+    #[inline(always)]
+    pub fn get(&self, hash: u64) -> Option<&V> {
+        self.find(hash.max(1)).ok().map(|at| &self.slots[at].value)
+    }
+
+    /// The value of `hash`, to change.
+    #[inline(always)]
+    pub fn get_mut(&mut self, hash: u64) -> Option<&mut V> {
+        self.find(hash.max(1)).ok().map(|at| &mut self.slots[at].value)
+    }
+
+    /// The value of `hash`, which is zero if it is new. `None` if it is new and the table is full.
+    #[inline(always)]
+    pub fn entry(&mut self, hash: u64) -> Option<&mut V> {
+        let hash = hash.max(1);
+        let at = match self.find(hash) {
+            Ok(at) => at,
+            Err(mut at) => {
+                if self.len >= self.room {
+                    at = self.grow_for(hash)?;
+                }
+                self.slots[at].hash = hash;
+                self.len += 1;
+                at
+            }
+        };
+        Some(&mut self.slots[at].value)
+    }
+
+    /// Every hash with its value, in an order that differs from run to run.
+    pub fn iter(&self) -> impl Iterator<Item = (u64, &V)> {
+        self.slots.iter().filter(|slot| slot.hash != 0).map(|slot| (slot.hash, &slot.value))
+    }
+
+    /// Removes every entry and keeps the memory.
+    pub fn clear(&mut self) {
+        self.slots.fill(Slot::zeroed());
+        self.len = 0;
+    }
+
+    /// Grows to the limit at once, which keeps probes short in a table that is going to fill.
+    pub fn reserve_all(&mut self) {
+        self.resize(self.max_slots);
+    }
+
+    fn slots_in(bytes: usize) -> usize {
+        (bytes / size_of::<Slot<V>>()).max(Self::MIN_SLOTS)
+    }
+
+    /// A table that may still grow stays half empty, since a longer probe is a mispredicted branch.
+    fn room_for(&self, slots: usize) -> usize {
+        if slots < self.max_slots { slots / 2 } else { slots - slots.div_ceil(8) }
+    }
+
+    #[inline(always)]
+    fn home(&self, hash: u64) -> usize {
+        ((u128::from(hash.wrapping_mul(self.multiplier)) * self.slots.len() as u128) >> 64) as usize
+    }
+
+    /// The slot that holds `hash`, or else the empty one where it belongs.
+    #[inline(always)]
+    fn find(&self, hash: u64) -> Result<usize, usize> {
+        let mut at = self.home(hash);
+        loop {
+            match self.slots.get(at) {
+                Some(slot) if slot.hash == hash => return Ok(at),
+                Some(slot) if slot.hash == 0 => return Err(at),
+                Some(_) => at += 1,
+                None => at = 0,
+            }
+        }
+    }
+
+    #[cold]
+    fn grow_for(&mut self, hash: u64) -> Option<usize> {
+        if self.slots.len() >= self.max_slots {
+            return None;
+        }
+        self.resize((self.slots.len() * 2).min(self.max_slots));
+        if self.len >= self.room { self.grow_for(hash) } else { self.find(hash).err() }
+    }
+
+    /// Homes rise with the slot number at any size, so this reads and writes memory in order.
+    fn resize(&mut self, slots: usize) {
+        let old = std::mem::replace(&mut self.slots, Buffer::zeroed(slots));
+        for slot in old.iter().filter(|slot| slot.hash != 0) {
+            let (Ok(at) | Err(at)) = self.find(slot.hash);
+            self.slots[at] = *slot;
+        }
+        self.room = self.room_for(slots);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::key::mix;
+
+    #[test]
+    fn fills_to_its_capacity_and_keeps_every_entry() {
+        for bytes in [0, 64, 80, 100, 1000, 4096, 100_000] {
+            let mut table = Table::<u64>::with_limit(bytes);
+            let mut count = 0;
+            while let Some(value) = table.entry(mix(count + 1)) {
+                count += 1;
+                *value = count;
+            }
+            assert_eq!(count as usize, Table::<u64>::capacity_in(bytes));
+            assert!(table.memory() <= bytes.max(64));
+            assert!((1..=count).all(|n| table.get(mix(n)) == Some(&n)));
+            assert_eq!(table.get(mix(count + 1)), None);
+            assert_eq!(table.set_limit(bytes / 2), bytes < 80);
+        }
+    }
+}
