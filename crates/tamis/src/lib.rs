@@ -5,6 +5,7 @@ pub mod batch;
 pub mod buffer;
 mod error;
 mod estimate;
+pub mod filter;
 pub mod format;
 pub mod key;
 mod registry;
@@ -22,6 +23,7 @@ pub use summary::{AnySummary, Fact, Facts, Summary};
 
 /// The traits whose methods the summaries are used through.
 pub mod prelude {
+    pub use crate::filter::{Filter, Insert};
     pub use crate::sketch::Budgeted;
     pub use crate::{Estimate, Key, Summary};
 }

@@ -17,7 +17,9 @@ pub struct Registry {
 
 impl Default for Registry {
     fn default() -> Self {
-        let registry = Self { kinds: BTreeMap::new() };
+        let mut registry = Self { kinds: BTreeMap::new() };
+        registry.add::<crate::filter::BloomFilter>();
+        registry.add::<crate::sketch::Distinct>();
         registry
     }
 }

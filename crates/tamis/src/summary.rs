@@ -4,6 +4,7 @@ use std::any::Any;
 use std::io::{self, Write};
 use std::path::Path;
 
+use crate::filter::{Filter, Insert};
 use crate::format::{self, Reader, Writer};
 use crate::key::{Hashing, Secret};
 use crate::{Error, Result};
@@ -44,6 +45,16 @@ pub trait Summary: Sized + Send + Sync + 'static {
     /// Rebuilds it from what [`write`](Self::write) wrote. Any other contents are an error or a
     /// working summary, never a panic.
     fn read(file: &mut Reader) -> Result<Self>;
+
+    /// Itself, if it is a filter. This is how [`AnySummary::as_filter`] finds out.
+    fn filter_view(&self) -> Option<&dyn Filter> {
+        None
+    }
+
+    /// Itself, if it is a filter that takes keys. This is how [`AnySummary::as_insert`] finds out.
+    fn insert_view(&mut self) -> Option<&mut dyn Insert> {
+        None
+    }
 
     /// Saves it at `path`. A file that is already there stays whole if this fails.
     fn save(&self, path: impl AsRef<Path>) -> Result<()> {
@@ -104,6 +115,12 @@ pub trait AnySummary: Any + Send + Sync {
     /// See [`Summary::merge`]. Summaries of different kinds do not merge.
     fn merge_any(&mut self, other: &dyn AnySummary) -> Result<()>;
 
+    /// The summary as a filter, if it is one.
+    fn as_filter(&self) -> Option<&dyn Filter>;
+
+    /// The summary as a filter that takes keys, if it is one.
+    fn as_insert(&mut self) -> Option<&mut dyn Insert>;
+
     /// Writes the saved form to `out`.
     fn write_to(&self, out: &mut dyn Write) -> io::Result<()>;
 }
@@ -124,6 +141,14 @@ impl<S: Summary> AnySummary for S {
     fn merge_any(&mut self, other: &dyn AnySummary) -> Result<()> {
         let differ = || Error::Mismatch(format!("their kinds differ ({} and {})", S::KIND, other.kind()));
         self.merge(other.downcast_ref().ok_or_else(differ)?)
+    }
+
+    fn as_filter(&self) -> Option<&dyn Filter> {
+        self.filter_view()
+    }
+
+    fn as_insert(&mut self) -> Option<&mut dyn Insert> {
+        self.insert_view()
     }
 
     fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {

@@ -22,7 +22,7 @@ struct Slot<V> {
 unsafe impl<V: Pod> Pod for Slot<V> {}
 
 /// A map from hashes to `V` that grows up to a limit in bytes. The hashes 0 and 1 are one entry.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Table<V: Pod> {
     slots: Buffer<Slot<V>>,
     len: usize,
@@ -33,13 +33,27 @@ pub struct Table<V: Pod> {
     multiplier: u64,
 }
 
+fn random_multiplier() -> u64 {
+    RandomState::new().hash_one(0) | 1
+}
+
+impl<V: Pod> Clone for Table<V> {
+    /// The copy has an order of its own. In a shared order, the entries of one table would pile up
+    /// at the front of the other as they were merged in, and that takes quadratic time.
+    fn clone(&self) -> Self {
+        let mut copy = Self { slots: self.slots.clone(), multiplier: random_multiplier(), ..*self };
+        copy.resize(self.slots.len());
+        copy
+    }
+}
+
 impl<V: Pod> Table<V> {
     const MIN_SLOTS: usize = 4;
 
     /// An empty table that never takes more than `bytes`, or a few slots if that is more.
     pub fn with_limit(bytes: usize) -> Self {
         const { assert!(size_of::<Slot<V>>() == 8 + size_of::<V>()) };
-        let multiplier = RandomState::new().hash_one(0) | 1;
+        let multiplier = random_multiplier();
         let mut table = Self { slots: Buffer::default(), len: 0, room: 0, max_slots: 0, multiplier };
         table.set_limit(bytes);
         table

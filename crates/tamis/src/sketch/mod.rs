@@ -1,5 +1,9 @@
 //! Summaries that answer a question about a stream: exactly while that fits, then with bounds.
 
+mod distinct;
+
+pub use distinct::Distinct;
+
 use crate::Summary;
 
 /// A summary that keeps exact state within a memory budget, and folds it into a sketch beyond.
