@@ -1,0 +1,360 @@
+//! Turns a chunk into a batch, one column at a time: split, match, convert, then drop what failed.
+
+use memchr::memchr2;
+use regex::bytes::CaptureLocations;
+
+use crate::batch::{self, Buffer, Values};
+use crate::condition::Condition;
+use crate::error::quote;
+use crate::formats::blank_field;
+use crate::pattern::Pattern;
+use crate::plan::{Origin, Plan};
+use crate::records::{Built, Misread, Records, Span};
+use crate::tally::Ledger;
+use crate::time::Clock;
+use crate::{Batch, Column, MISSING_AMOUNT, MISSING_TIME, number};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Verdict {
+    Kept,
+    Unmatched,
+    Skipped,
+}
+
+/// A record that was skipped.
+pub(crate) struct Fault {
+    pub record: Span,
+    pub cause: Misread,
+    /// The slot and the cell at fault, unless it is the record as a whole.
+    cell: Option<(usize, Span)>,
+}
+
+impl Fault {
+    pub fn describe(&self, plan: &Plan, text: &[u8]) -> String {
+        match self.cell {
+            Some((slot, cell)) => {
+                format!("{} in field {:?} {}", quote(cell.of(text)), plan.slots[slot].name, self.cause)
+            }
+            None => format!("{} {}", quote(self.record.of(text)), self.cause),
+        }
+    }
+}
+
+/// The fate of each record in a chunk.
+#[derive(Default)]
+struct Verdicts {
+    rows: Vec<Verdict>,
+    unmatched: usize,
+    skipped: usize,
+}
+
+impl Verdicts {
+    /// Leaves out a row, and says whether it had been kept until now.
+    fn reject(&mut self, row: usize, verdict: Verdict) -> bool {
+        let was_kept = self.rows[row] == Verdict::Kept;
+        if was_kept {
+            self.rows[row] = verdict;
+            *(if verdict == Verdict::Skipped { &mut self.skipped } else { &mut self.unmatched }) += 1;
+        }
+        was_kept
+    }
+}
+
+/// One thread's working memory.
+#[derive(Default)]
+pub(crate) struct Extractor {
+    /// The skipped records of the last chunk, in order.
+    pub faults: Vec<Fault>,
+    records: Records,
+    verdicts: Verdicts,
+    /// The cells of one column that could not be read, by row.
+    misreads: Vec<(usize, Misread)>,
+    kept: Vec<u32>,
+    /// The plan that the fields below were made for.
+    plan: u64,
+    /// A clock for each slot.
+    clocks: Vec<Clock>,
+    pattern: Option<(Pattern, [CaptureLocations; 2])>,
+    conditions: Vec<Condition>,
+}
+
+impl Extractor {
+    /// Fills the columns of `batch` from the records in its buffer.
+    pub fn run(&mut self, plan: &Plan, added_eol: bool, batch: &mut Batch) {
+        let len = batch.buffer.text().len();
+        self.split(plan, &mut batch.buffer);
+        batch.len = self.records.spans.len();
+        for (slot, _) in &plan.optional {
+            self.records.present[*slot] |= self.records.cells[*slot].iter().any(|cell| !cell.is_empty());
+        }
+        batch.raw.clear();
+        if plan.raw {
+            let (text, built) =
+                (&batch.buffer.text()[..len - usize::from(added_eol)], &mut self.records.built);
+            batch.raw.extend(self.records.spans.iter().map(|&record| plan.splitter.raw(text, record, built)));
+            flush(built, &mut batch.buffer);
+        }
+        self.test_conditions(plan, batch.buffer.text());
+        batch.columns.resize_with(plan.columns.len(), Values::default);
+        for ((column, slot), values) in plan.columns.iter().zip(&mut batch.columns) {
+            self.convert(plan, column, *slot, batch.buffer.padded(), values);
+        }
+        self.hand_over_texts(plan, batch);
+        self.drop_rejected(plan, batch);
+        self.faults.sort_by_key(|fault| fault.record.start);
+    }
+
+    /// Finds the records in `buffer`, and the cells of every slot.
+    pub fn split(&mut self, plan: &Plan, buffer: &mut Buffer) {
+        self.adopt(plan);
+        self.records.reset(buffer.text().len(), plan.slots.len());
+        plan.splitter.split(buffer.text(), &mut self.records);
+
+        let rows = self.records.spans.len();
+        self.verdicts.rows.clear();
+        self.verdicts.rows.resize(rows, Verdict::Kept);
+        (self.verdicts.unmatched, self.verdicts.skipped) = (0, 0);
+        self.faults.clear();
+        self.match_pattern(plan, buffer.text());
+        for &(row, cause) in &self.records.faults {
+            if self.verdicts.reject(row, Verdict::Skipped) {
+                self.faults.push(Fault { record: self.records.spans[row], cause, cell: None });
+            }
+        }
+        flush(&mut self.records.built, buffer);
+        for slot in 0..plan.slots.len() {
+            self.derive(plan, slot, buffer.text());
+            flush(&mut self.records.built, buffer);
+        }
+    }
+
+    /// The cells of `slot` after [`Self::split`].
+    pub fn cells(&self, plan: &Plan, slot: usize) -> &[Span] {
+        cells(&self.records, plan, slot)
+    }
+
+    /// Whether a record of the last chunk had the field of an optional slot.
+    pub fn has_field(&self, slot: usize) -> bool {
+        self.records.present[slot]
+    }
+
+    /// Adds the records of the last chunk to `ledger`.
+    pub fn count(&self, ledger: &mut Ledger) {
+        let Verdicts { rows, unmatched, skipped } = &self.verdicts;
+        ledger.records += (rows.len() - unmatched - skipped) as u64;
+        ledger.unmatched += *unmatched as u64;
+        for fault in &self.faults {
+            match fault.cause {
+                Misread::StrayQuote { lines } => ledger.malformed += u64::from(lines),
+                _ if fault.cell.is_some() => ledger.bad_values += 1,
+                _ => ledger.malformed += 1,
+            }
+        }
+    }
+
+    fn adopt(&mut self, plan: &Plan) {
+        if self.plan == 0 {
+            self.pattern = plan.pattern.clone().map(|pattern| {
+                let locations = pattern.forms().map(|form| form.capture_locations());
+                (pattern, locations)
+            });
+            self.conditions = plan.conditions.iter().map(|bound| bound.0.clone()).collect();
+        }
+        if self.plan != plan.id {
+            self.plan = plan.id;
+            self.clocks = plan.slots.iter().map(|slot| Clock::new(&plan.time, slot.calendar)).collect();
+        }
+    }
+
+    fn match_pattern(&mut self, plan: &Plan, text: &[u8]) {
+        let Some((pattern, locations)) = &mut self.pattern else { return };
+        let has_groups = plan.slots.iter().any(|slot| matches!(slot.origin, Origin::Group(_)));
+        for (row, &record) in self.records.spans.iter().enumerate() {
+            let line = record.of(text);
+            let form = Pattern::form(line);
+            let (regex, locations) = (pattern.forms()[form], &mut locations[form]);
+            let matched = if has_groups {
+                regex.captures_read(locations, line).is_some()
+            } else {
+                regex.is_match(line)
+            };
+            if !matched {
+                self.verdicts.reject(row, Verdict::Unmatched);
+            }
+            for (slot, cells) in plan.slots.iter().zip(&mut self.records.cells) {
+                if let Origin::Group(group) = slot.origin {
+                    let place = locations.get(group).filter(|_| matched);
+                    cells.push(place.map_or(Span::EMPTY, |(start, end)| record.part(start..end)));
+                }
+            }
+        }
+    }
+
+    /// Fills a slot that is the same for every format.
+    fn derive(&mut self, plan: &Plan, slot: usize, text: &[u8]) {
+        let mut out = std::mem::take(&mut self.records.cells[slot]);
+        let mut built = std::mem::take(&mut self.records.built);
+        let records = self.records.spans.iter();
+        match &plan.slots[slot].origin {
+            Origin::Blank(position) => blank_field(text, &self.records.spans, *position, &mut out),
+            Origin::Stamp => {
+                let clock = &mut self.clocks[slot];
+                out.extend(records.map(|record| record.part(clock.find_leading(record.of(text)))));
+            }
+            origin @ (Origin::Key(parts) | Origin::Phrase(parts)) => {
+                let parts: Vec<_> = parts.iter().map(|&part| cells(&self.records, plan, part)).collect();
+                let is_key = matches!(origin, Origin::Key(_));
+                out.extend((0..records.len()).map(|row| join(&parts, row, is_key, text, &mut built)));
+            }
+            Origin::Nowhere => out.resize(records.len(), Span::EMPTY),
+            Origin::Record | Origin::Own(_) | Origin::Unseen(_) | Origin::Group(_) => {}
+        }
+        (self.records.cells[slot], self.records.built) = (out, built);
+    }
+
+    fn test_conditions(&mut self, plan: &Plan, text: &[u8]) {
+        for (index, &(_, slot)) in plan.conditions.iter().enumerate() {
+            for (row, cell) in cells(&self.records, plan, slot).iter().enumerate() {
+                match self.conditions[index].holds(
+                    cell.of(text),
+                    plan.slots[slot].mark,
+                    &mut self.clocks[slot],
+                ) {
+                    Ok(true) => {}
+                    Ok(false) => _ = self.verdicts.reject(row, Verdict::Unmatched),
+                    Err(cause) => self.misreads.push((row, cause)),
+                }
+            }
+            self.skip_misreads(plan, slot);
+        }
+    }
+
+    /// Reads the numbers or times of one column. `text` is padded.
+    fn convert(&mut self, plan: &Plan, column: &Column, slot: usize, text: &[u8], values: &mut Values) {
+        let (cells, mark) = (cells(&self.records, plan, slot), plan.slots[slot].mark);
+        let misreads = &mut self.misreads;
+        match column {
+            Column::Record | Column::Text(_) => {}
+            Column::Float(_) => {
+                let mut rounded = false;
+                read_cells(cells, text, &mut values.floats, f64::NAN, misreads, |padded, len| {
+                    let (value, inexact) = number::padded_float(padded, len, mark)?;
+                    rounded |= inexact;
+                    Ok(value)
+                });
+                values.rounded = rounded;
+            }
+            Column::Amount(_) => {
+                read_cells(cells, text, &mut values.amounts, MISSING_AMOUNT, misreads, |padded, len| {
+                    number::padded_amount(padded, len, mark)
+                });
+            }
+            Column::Time(_) => {
+                let clock = &mut self.clocks[slot];
+                read_cells(cells, text, &mut values.times, MISSING_TIME, misreads, |padded, len| {
+                    clock.read_padded(padded, len)
+                });
+            }
+        }
+        if plan.lenient {
+            self.misreads.clear();
+        }
+        self.skip_misreads(plan, slot);
+    }
+
+    fn skip_misreads(&mut self, plan: &Plan, slot: usize) {
+        for (row, cause) in self.misreads.drain(..) {
+            if self.verdicts.reject(row, Verdict::Skipped) {
+                let cell = Some((slot, cells(&self.records, plan, slot)[row]));
+                self.faults.push(Fault { record: self.records.spans[row], cause, cell });
+            }
+        }
+    }
+
+    /// Moves the cells of text columns into the batch, copying only those that are asked for twice.
+    fn hand_over_texts(&mut self, plan: &Plan, batch: &mut Batch) {
+        let is_text = |column: &Column| matches!(column, Column::Record | Column::Text(_));
+        for (index, (_, slot)) in plan.columns.iter().enumerate().filter(|(_, bound)| is_text(&bound.0)) {
+            let cells = match plan.slots[*slot].origin {
+                Origin::Record => &mut self.records.spans,
+                _ => &mut self.records.cells[*slot],
+            };
+            let texts = &mut batch.columns[index].texts;
+            if plan.columns[index + 1..].iter().any(|later| later.1 == *slot && is_text(&later.0)) {
+                texts.clone_from(cells);
+            } else {
+                std::mem::swap(texts, cells);
+            }
+        }
+    }
+
+    fn drop_rejected(&mut self, plan: &Plan, batch: &mut Batch) {
+        if self.verdicts.unmatched + self.verdicts.skipped == 0 {
+            return;
+        }
+        self.kept.clear();
+        for (row, &verdict) in self.verdicts.rows.iter().enumerate() {
+            match verdict {
+                Verdict::Kept => {}
+                Verdict::Skipped if plan.raw => {
+                    batch.columns.iter_mut().for_each(|values| values.set_missing(row))
+                }
+                _ => continue,
+            }
+            self.kept.push(row as u32);
+        }
+        batch.columns.iter_mut().for_each(|values| values.keep(&self.kept));
+        batch::keep(&mut batch.raw, &self.kept);
+        batch.len = self.kept.len();
+    }
+}
+
+fn cells<'a>(records: &'a Records, plan: &Plan, slot: usize) -> &'a [Span] {
+    if plan.slots[slot].origin == Origin::Record { &records.spans } else { &records.cells[slot] }
+}
+
+/// Appends built text to the chunk, where its spans already point.
+fn flush(built: &mut Built, buffer: &mut Buffer) {
+    buffer.append(&built.bytes);
+    built.base += built.bytes.len();
+    built.bytes.clear();
+}
+
+/// Replaces `values` with what `read` makes of each cell, given the text from its start on and its length.
+#[inline(never)]
+fn read_cells<T: Copy>(
+    cells: &[Span],
+    text: &[u8],
+    values: &mut Vec<T>,
+    missing: T,
+    misreads: &mut Vec<(usize, Misread)>,
+    mut read: impl FnMut(&[u8], usize) -> Result<T, Misread>,
+) {
+    values.resize(cells.len(), missing);
+    for (row, (cell, value)) in cells.iter().zip(values).enumerate() {
+        *value = read(&text[cell.start as usize..], cell.len()).unwrap_or_else(|cause| {
+            misreads.push((row, cause));
+            missing
+        });
+    }
+}
+
+/// The cells of `parts` in `row` as one text, which is missing if any of them is.
+fn join(parts: &[&[Span]], row: usize, is_key: bool, text: &[u8], built: &mut Built) -> Span {
+    if parts.iter().any(|cells| cells[row].is_empty()) {
+        return Span::EMPTY;
+    }
+    built.add(|out| {
+        for cells in parts {
+            let mut rest = cells[row].of(text);
+            while is_key && let Some(at) = memchr2(b'\t', b'\\', rest) {
+                out.extend_from_slice(&rest[..at]);
+                out.extend_from_slice(if rest[at] == b'\t' { b"\\t" } else { b"\\\\" });
+                rest = &rest[at + 1..];
+            }
+            out.extend_from_slice(rest);
+            out.push(if is_key { b'\t' } else { b' ' });
+        }
+        out.pop();
+    })
+}

@@ -1,0 +1,163 @@
+//! The input as a whole: its sources, and what their first records say.
+
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use jiff::tz::TimeZone;
+use tamis::simd::Level;
+
+use crate::content::Content;
+use crate::feed::lock;
+use crate::formats::{self, Head, Layout};
+use crate::options::Settings;
+use crate::{Error, MAX_RECORD, Options, Pass, Request, Result, Schema, Source};
+
+/// How much of each source is looked at to settle its format, header, decimal marks and date order.
+const HEAD: usize = 64 << 10;
+/// How long a slow pipe is given to fill the head once it has sent a record.
+const PATIENCE: Duration = Duration::from_millis(250);
+
+/// Files and streams, read as one sequence of records.
+pub struct Input {
+    pub(crate) settings: Settings,
+    pub(crate) chunk_len: Option<usize>,
+    sources: Vec<Source>,
+    schema: Schema,
+    /// The first source that holds anything, and its layout, which guides that of the others.
+    first: Option<(usize, Layout)>,
+    /// That source, still open from [`Input::open`] until the first pass takes it.
+    waiting: Mutex<Option<Opened>>,
+    started: AtomicBool,
+}
+
+/// A source whose head has been read.
+pub(crate) struct Opened {
+    pub content: Content,
+    pub layout: Layout,
+    /// The whole records of the head, after the preamble.
+    pub sample: Vec<u8>,
+}
+
+impl Opened {
+    /// `None` if the source holds nothing but blanks.
+    fn new(source: &Source, settings: &Settings, first: Option<&Layout>) -> Result<Option<Self>> {
+        let failed = |cause| source.error(cause);
+        let mut content = Content::open(source.open()?, settings.encoding).map_err(failed)?;
+        let mut len = HEAD;
+        loop {
+            content.extend_head(len, PATIENCE).map_err(failed)?;
+            let is_full = content.head.len() >= len;
+            let head = Head::new(&content.head[..len.min(content.head.len())], content.ended && !is_full);
+            let is_final = head.is_whole || (is_full && len > MAX_RECORD);
+            if head.lines().next().is_some() {
+                // A title, a header or a long record may be all there is so far.
+                let is_enough = is_final || head.lines().nth(1).is_some();
+                match formats::detect(source.path(), &head, settings, first) {
+                    Ok(layout) if is_enough || (!is_full && layout.header.is_none()) => {
+                        let sample = layout.sample(&head, settings.level);
+                        if is_final || !sample.is_empty() || layout.header.is_none() {
+                            return Ok(Some(Self { content, layout, sample }));
+                        }
+                    }
+                    Err(cause) if is_final || (is_enough && is_full) || head.lines().nth(20).is_some() => {
+                        return Err(Error::file(source.name(), cause));
+                    }
+                    _ => {}
+                }
+            } else if head.is_whole {
+                return Ok(None);
+            } else if is_final || (is_full && settings.options.format == Some(crate::Format::Words)) {
+                let layout = formats::detect(source.path(), &head, settings, first);
+                let layout = layout.map_err(|cause| Error::file(source.name(), cause))?;
+                return Ok(Some(Self { content, layout, sample: Vec::new() }));
+            }
+            if is_full {
+                len = (2 * len).min(MAX_RECORD + HEAD);
+            }
+        }
+    }
+}
+
+impl Input {
+    /// Lists the sources and reads the head of the first. No path, or `-`, is standard input.
+    pub fn open(paths: &[PathBuf], options: &Options) -> Result<Self> {
+        let settings = Settings::new(options)?;
+        let sources = Source::list(paths)?;
+        let (mut first, mut waiting) = (None, None);
+        let mut schema = Schema::empty(formats::declared(sources[0].path(), options));
+        for (index, source) in sources.iter().enumerate() {
+            if let Some(opened) = Opened::new(source, &settings, None)? {
+                schema = Schema::new(source, &opened, &settings)?;
+                first = Some((index, opened.layout.clone()));
+                waiting = Some(opened);
+                break;
+            }
+        }
+        let (waiting, started) = (Mutex::new(waiting), AtomicBool::new(false));
+        Ok(Self { settings, chunk_len: None, sources, schema, first, waiting, started })
+    }
+
+    /// The format and fields of the first source that holds records.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    /// Every file and stream, in input order.
+    pub fn sources(&self) -> &[Source] {
+        &self.sources
+    }
+
+    /// The bytes on disk, or `None` if a source is a stream.
+    pub fn size(&self) -> Option<u64> {
+        self.sources.iter().map(Source::size).sum()
+    }
+
+    /// Whether [`Self::pass`] may be called more than once.
+    pub fn rereadable(&self) -> bool {
+        self.size().is_some()
+    }
+
+    /// The zone of stamps that carry no offset.
+    pub fn timezone(&self) -> &TimeZone {
+        &self.settings.time.zone
+    }
+
+    /// Starts reading. Every pass reads a file up to the length it had at [`Self::open`].
+    ///
+    /// A file that has since been replaced, rewritten or cut short gives [`Error::Changed`].
+    pub fn pass(&self, request: &Request) -> Result<Pass<'_>> {
+        if self.started.swap(true, Ordering::Relaxed) && !self.rereadable() {
+            return Err(Error::Usage("a stream can be read only once".into()));
+        }
+        Pass::new(self, request)
+    }
+
+    /// Fixes the chunk size and the vector instructions. They change speed only, which tests check.
+    #[doc(hidden)]
+    pub fn tune(&mut self, chunk_len: usize, level: Level) {
+        self.chunk_len = Some(chunk_len.max(1));
+        self.settings.level = level;
+    }
+
+    /// `None` if the source holds nothing.
+    pub(crate) fn open_source(&self, index: usize) -> Result<Option<Opened>> {
+        let Some((first, layout)) = self.first.as_ref().filter(|first| first.0 <= index) else {
+            return Ok(None);
+        };
+        if index == *first
+            && let Some(opened) = lock(&self.waiting).take()
+        {
+            return Ok(Some(opened));
+        }
+        Opened::new(&self.sources[index], &self.settings, (index > *first).then_some(layout))
+    }
+
+    /// The error for a field that no record had.
+    pub(crate) fn absent(&self, field: &str) -> Error {
+        let name = if let [only] = &self.sources[..] { only.name() } else { "the input" };
+        let known = self.first.as_ref().map(|first| first.1.known_fields(&self.settings));
+        Error::UnknownField { name: name.into(), field: field.into(), known: known.unwrap_or_default() }
+    }
+}

@@ -1,0 +1,106 @@
+//! What the first records say about the fields.
+
+use crate::input::Opened;
+use crate::number::{self, Mark};
+use crate::options::Settings;
+use crate::plan::Plan;
+use crate::records::Misread;
+use crate::time::{Calendar, Clock};
+use crate::{Column, Format, Request, Result, Source};
+
+/// The format and the fields of the input.
+#[derive(Clone, Debug)]
+pub struct Schema {
+    /// The format that was given or detected.
+    pub format: Format,
+    /// The format's fields, then the groups of `--pattern`. JSON records may have more further on.
+    pub fields: Vec<Field>,
+    /// The field that holds the client's address, if the format has one.
+    pub client: Option<String>,
+    /// The format's own time field, or the first that plainly holds times.
+    pub time: Option<String>,
+    /// The header record as it is in the file, with its line end.
+    pub header: Option<Vec<u8>>,
+}
+
+/// One field of the records.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Field {
+    /// A name that selects this field and no other.
+    pub name: String,
+    /// What the first records hold in it.
+    pub kind: FieldKind,
+}
+
+/// What a field seems to hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FieldKind {
+    /// Anything.
+    Text,
+    /// Decimal numbers.
+    Number,
+    /// Dates or times.
+    Time,
+}
+
+impl Schema {
+    /// The schema of input without records.
+    pub(crate) fn empty(format: Option<Format>) -> Self {
+        let format = format.unwrap_or(Format::Lines);
+        Self { format, fields: Vec::new(), client: None, time: None, header: None }
+    }
+
+    pub(crate) fn new(source: &Source, opened: &Opened, settings: &Settings) -> Result<Self> {
+        let layout = &opened.layout;
+        let mut schema = Self::empty(Some(layout.format));
+        let names = layout.field_names(settings);
+        let columns = names.iter().cloned().map(Column::Text).collect();
+        let request = Request { columns, raw: false, lenient: true };
+        let plan = Plan::bind(source, opened, settings, &schema, &request)?;
+        let mut readable_time = None;
+        for (name, cells) in names.into_iter().zip(plan.sample(&opened.sample)) {
+            let mut clock = Clock::new(&settings.time, Calendar::settle(&cells, source.modified()));
+            let kind = guess(&name, &cells, plan.settle_mark(&cells), &mut clock);
+            if kind == FieldKind::Time
+                && cells.iter().all(|cell| clock.read(cell) != Err(Misread::DayOrMonth))
+            {
+                readable_time.get_or_insert_with(|| name.clone());
+            }
+            schema.fields.push(Field { name, kind });
+        }
+        schema.client = layout.client.map(Into::into);
+        schema.time = layout.time.map(Into::into).or(readable_time);
+        schema.header = layout.header.clone();
+        Ok(schema)
+    }
+}
+
+/// The kind of nine in ten of `cells`. Numbers are times only if the name of their field says so.
+fn guess(name: &str, cells: &[Vec<u8>], mark: Mark, clock: &mut Clock) -> FieldKind {
+    /// The years 1990 to 2100.
+    const PLAUSIBLE: std::ops::Range<i64> = 631_152_000..4_102_444_800;
+    let cells: Vec<_> = cells.iter().filter(|cell| !number::is_missing(cell)).collect();
+    let mostly = |test: &mut dyn FnMut(&[u8]) -> bool| {
+        10 * cells.iter().filter(|cell| test(cell)).count() >= 9 * cells.len().max(1)
+    };
+    if mostly(&mut |cell| matches!(number::float(cell, mark), Ok(_) | Err(Misread::EitherMark))) {
+        let is_epoch = names_a_time(name)
+            && mostly(&mut |cell| clock.read(cell).is_ok_and(|time| PLAUSIBLE.contains(&time)));
+        if is_epoch { FieldKind::Time } else { FieldKind::Number }
+    } else if mostly(&mut |cell| matches!(clock.read(cell), Ok(_) | Err(Misread::DayOrMonth))) {
+        FieldKind::Time
+    } else {
+        FieldKind::Text
+    }
+}
+
+fn names_a_time(name: &str) -> bool {
+    const WORDS: [&str; 10] =
+        ["t", "ts", "time", "timestamp", "date", "datetime", "epoch", "unixtime", "created", "when"];
+    let name = name.trim().to_lowercase();
+    let name = name.trim_start_matches(['@', '_']);
+    let name = ["_ms", "_us", "_ns", "_s", "_utc", "_at"]
+        .iter()
+        .fold(name, |name, unit| name.trim_end_matches(unit));
+    WORDS.contains(&name) || WORDS.contains(&name.trim_start_matches("event").trim_start_matches(['_', '.']))
+}
