@@ -1,1 +1,0 @@
-//! Times Tamis beside its peers.

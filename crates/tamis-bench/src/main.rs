@@ -1,0 +1,39 @@
+//! Times Tamis beside its peers. `docs/benchmarks.md` holds the current figures.
+
+mod cli;
+mod filters;
+mod keys;
+mod measure;
+mod sketches;
+
+use clap::{Parser, Subcommand};
+
+use crate::measure::Plan;
+
+/// Times Tamis beside its peers, in turns, and prints the medians.
+#[derive(Parser)]
+struct Args {
+    #[command(subcommand)]
+    suite: Suite,
+    #[command(flatten)]
+    plan: Plan,
+}
+
+#[derive(Subcommand)]
+enum Suite {
+    /// Membership filters
+    Filters,
+    /// Distinct counts, top keys and quantiles
+    Sketches,
+    /// The tamis command on generated logs
+    Cli(cli::Options),
+}
+
+fn main() -> anyhow::Result<()> {
+    let Args { suite, plan } = Args::parse();
+    match suite {
+        Suite::Filters => filters::run(&plan),
+        Suite::Sketches => sketches::run(&plan),
+        Suite::Cli(options) => cli::run(&plan, &options),
+    }
+}
