@@ -20,6 +20,11 @@ impl Default for Registry {
         let mut registry = Self { kinds: BTreeMap::new() };
         registry.add::<crate::filter::BloomFilter>();
         registry.add::<crate::sketch::Distinct>();
+        registry.add::<crate::sketch::Persistent>();
+        registry.add::<crate::sketch::Quantiles>();
+        registry.add::<crate::sketch::Top>();
+        registry.add::<crate::sketch::WeightedTop>();
+        registry.add::<crate::Groups>();
         registry
     }
 }

@@ -53,8 +53,7 @@ impl<V: Pod> Table<V> {
     /// An empty table that never takes more than `bytes`, or a few slots if that is more.
     pub fn with_limit(bytes: usize) -> Self {
         const { assert!(size_of::<Slot<V>>() == 8 + size_of::<V>()) };
-        let multiplier = random_multiplier();
-        let mut table = Self { slots: Buffer::default(), len: 0, room: 0, max_slots: 0, multiplier };
+        let mut table = Self { slots: Buffer::default(), len: 0, room: 0, max_slots: 0, multiplier: 0 };
         table.set_limit(bytes);
         table
     }
@@ -188,6 +187,11 @@ impl<V: Pod> Table<V> {
     /// Homes rise with the slot number at any size, so this reads and writes memory in order.
     fn resize(&mut self, slots: usize) {
         let old = std::mem::replace(&mut self.slots, Buffer::zeroed(slots));
+        // Drawn again while that is cheap, so that clones part ways: a table that took in another's
+        // entries in their shared order would pile them up at one end.
+        if old.len() <= 1024 {
+            self.multiplier = random_multiplier();
+        }
         for slot in old.iter().filter(|slot| slot.hash != 0) {
             let (Ok(at) | Err(at)) = self.find(slot.hash);
             self.slots[at] = *slot;

@@ -7,6 +7,7 @@
 mod digits;
 mod hashing;
 
+pub(crate) use hashing::unmix;
 pub use hashing::{Hashing, Secret, mix};
 
 /// A value that can serve as a key.

@@ -1,8 +1,16 @@
 //! Summaries that answer a question about a stream: exactly while that fits, then with bounds.
 
 mod distinct;
+mod persistent;
+mod quantile;
+mod ranked;
+mod top;
 
 pub use distinct::Distinct;
+pub use persistent::{Goal, PeriodSet, Persistent, PersistentItem};
+pub use quantile::{Quantiles, Ranks};
+pub use ranked::{Ranking, Shortlist};
+pub use top::{Top, TopItem, Weight, WeightedTop};
 
 use crate::Summary;
 
