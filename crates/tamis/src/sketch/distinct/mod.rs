@@ -23,7 +23,6 @@ use crate::{Error, Estimate, Fact, Facts, Hashing, Key, Result, Summary, batch};
 const MIN_PRECISION: u32 = 4;
 const DEFAULT_PRECISION: u32 = 10;
 const MAX_PRECISION: u32 = 20;
-/// Up to here, the chance that any two keys share a hash is under one in a million.
 const MAX_EXACT: usize = 6_000_000;
 
 const HASHES: Tag = *b"hash";
@@ -119,6 +118,10 @@ impl Default for Distinct {
 }
 
 impl Distinct {
+    /// The largest count that is called exact: up to here, the chance that any two keys share a hash
+    /// is under one in a million.
+    pub const MAX_EXACT: usize = MAX_EXACT;
+
     /// A count in 4 KiB: exact up to 448 keys, then with a standard error of 1.07%.
     pub fn new() -> Self {
         Self::default()

@@ -111,6 +111,11 @@ impl Quantiles {
         self.count
     }
 
+    /// The number of different values, while the summary is exact.
+    pub fn exact_len(&self) -> Option<usize> {
+        self.is_exact().then(|| self.counts.len())
+    }
+
     /// Gives up exactness now, which makes later additions faster.
     pub fn fold(&mut self) {
         self.coarsen(SKETCH_DROPS);

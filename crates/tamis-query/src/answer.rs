@@ -1,0 +1,39 @@
+//! What a question gives back.
+
+use tamis::AnySummary;
+use tamis_input::Tally;
+
+use crate::Periods;
+
+/// The rows that answer a question, and how far they can be trusted.
+pub struct Answer<R> {
+    /// The records read, skipped and left out. Those that saved summaries have counted are included.
+    pub tally: Tally,
+    /// Records that lack the key, the value, the time or the group.
+    pub missing: u64,
+    /// Every figure is exact and no row is missing.
+    pub exact: bool,
+    /// It is certain that no other key belongs among the rows.
+    pub complete: bool,
+    /// A budget under which the answer would be exact, if it is not and a budget is all it takes.
+    pub enough_memory: Option<usize>,
+    /// The periods, if the question has any and a record fell in one.
+    pub periods: Option<Periods>,
+    /// The groups in order, or a single one without a name.
+    pub groups: Vec<Group<R>>,
+    /// The summary that [`Settings::save`](crate::Settings::save) asked for.
+    pub summary: Option<Box<dyn AnySummary>>,
+}
+
+/// The answer for one group or period.
+#[derive(Clone, Debug)]
+pub struct Group<R> {
+    /// The period, which [`Periods::label`] names.
+    pub period: Option<i64>,
+    /// The value of the field that records are grouped by.
+    pub name: Option<Vec<u8>>,
+    /// How many records were counted.
+    pub records: u64,
+    /// The rows, largest first.
+    pub rows: Vec<R>,
+}

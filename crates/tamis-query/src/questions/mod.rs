@@ -1,0 +1,6 @@
+//! The four questions, a file each.
+
+pub(crate) mod distinct;
+pub(crate) mod persistent;
+pub(crate) mod quantiles;
+pub(crate) mod top;

@@ -1,0 +1,130 @@
+//! Quantiles by nearest rank.
+
+use tamis::sketch::{Budgeted, Quantiles, Ranks};
+use tamis::{Certainty, Estimate};
+use tamis_input::Column;
+
+use crate::engine::{self, Context, Layout, Question, Rows, Verdict};
+use crate::{Answer, Data, Error, Grouping, Result, Settings, pass};
+
+/// From here on, not every integer is a float.
+const EXACT_INTEGERS: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+
+/// Finds quantiles of a field of numbers.
+#[derive(Clone, Debug, Default)]
+pub struct QuantileQuery {
+    /// The field. `None` is the first, for input that is a number to a line, or for saved summaries.
+    pub value: Option<String>,
+    /// Each between 0 and 1.
+    pub quantiles: Vec<f64>,
+    /// One answer for each group or period.
+    pub grouping: Grouping,
+}
+
+/// A quantile and its value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct QuantileRow {
+    /// The q of ceil(q x n).
+    pub quantile: f64,
+    /// The value at that position, with bounds that always hold.
+    pub estimate: Estimate,
+}
+
+impl QuantileQuery {
+    /// Gives a row for each quantile, in the order asked for, or none if there are no values.
+    pub fn run(&self, data: &Data, settings: &Settings) -> Result<Answer<QuantileRow>> {
+        if let Some(wrong) = self.quantiles.iter().find(|q| !(0.0..=1.0).contains(*q)) {
+            return Err(Error::Usage(format!(
+                "a quantile is between 0 and 1, such as 0.99, and {wrong} is not"
+            )));
+        }
+        let fields = data.input().map_or(&[][..], |input| &input.schema().fields);
+        if self.value.is_none() && fields.len() > 1 {
+            let names: Vec<_> = fields.iter().map(|field| format!("{:?}", field.name)).collect();
+            return Err(Error::Usage(format!(
+                "say which field holds the numbers with --value; the fields are {}",
+                names.join(", ")
+            )));
+        }
+        let only = || fields.first().map_or("1".into(), |field| field.name.clone());
+        let column = Column::Float(self.value.clone().unwrap_or_else(only));
+        engine::run(
+            self,
+            &Layout::new(vec![column], &self.grouping, data, data.hashing(settings)),
+            data,
+            settings,
+        )
+    }
+}
+
+impl Question for QuantileQuery {
+    type Summary = Quantiles;
+    type Row = QuantileRow;
+
+    const NAME: &'static str = "quantiles";
+    const MERGES_WITHOUT_LOSS: bool = true;
+    const LEAST_PER_SHARD: usize = Quantiles::DEFAULT_MEMORY;
+
+    fn blank(&self, _: &Layout, memory: usize) -> Result<Quantiles> {
+        Ok(Quantiles::new().with_memory(memory))
+    }
+
+    fn apart(&self, blank: &Quantiles) -> Quantiles {
+        let mut own = blank.clone();
+        own.fold();
+        own
+    }
+
+    fn feed(&self, summary: &mut Quantiles, rows: Rows) -> Result<()> {
+        let (values, mut some) = (rows.batch.floats(0), [0.0; 512]);
+        for rows in rows.rows.chunks(some.len()) {
+            some.iter_mut().zip(rows).for_each(|(value, &row)| *value = values[row as usize]);
+            summary.add_many(&some[..rows.len()])?;
+        }
+        Ok(())
+    }
+
+    fn records_in(&self, summary: &Quantiles) -> Option<u64> {
+        Some(summary.count())
+    }
+
+    fn keys_in(&self, summary: &Quantiles) -> Option<usize> {
+        summary.exact_len()
+    }
+
+    fn verdict(&self, mut summaries: Vec<Quantiles>, context: Context) -> Result<Verdict<QuantileRow>> {
+        let exact = summaries.iter().all(Budgeted::is_exact);
+        if !exact {
+            summaries = pass::spread(summaries, context.threads, |mut summary| {
+                summary.fold();
+                summary
+            });
+        }
+        let large = summaries.iter().map(Budgeted::memory).sum::<usize>() > 1 << 20;
+        let ranks: Ranks =
+            pass::spread(summaries, if large { context.threads } else { 1 }, |summary| summary.ranks())
+                .into_iter()
+                .collect();
+        let row = |&quantile: &f64| {
+            Ok(QuantileRow { quantile, estimate: widened(ranks.quantile(quantile)?, context.rounded) })
+        };
+        let rows: Vec<_> =
+            self.quantiles.iter().filter(|_| !ranks.is_empty()).map(row).collect::<Result<_>>()?;
+        Ok(Verdict {
+            exact: rows.iter().all(|row| row.estimate.is_exact()),
+            rows,
+            complete: true,
+            shortlist: None,
+        })
+    }
+}
+
+/// Takes in the integers that were rounded to this float when they were read.
+fn widened(estimate: Estimate, rounded: bool) -> Estimate {
+    let Estimate { value, lower, upper, .. } = estimate;
+    if rounded && lower.abs().max(upper.abs()) >= EXACT_INTEGERS {
+        Estimate::new(value, lower.next_down(), upper.next_up(), Certainty::Certain)
+    } else {
+        estimate
+    }
+}

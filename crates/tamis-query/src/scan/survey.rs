@@ -1,0 +1,280 @@
+//! One pass that feeds the summaries of every field. Fields share a budget as groups do.
+
+use std::sync::Mutex;
+
+use tamis::key::mix;
+use tamis::sketch::{Budgeted, Distinct, Goal, Persistent, Quantiles, Shortlist, Top};
+use tamis::table::Table;
+use tamis::{GroupKey, Hashing};
+use tamis_input::{Batch, Column, FieldKind, Input, MISSING_TIME, Request, Tally, Texts};
+
+use crate::engine::{Parts, Pool};
+use crate::period::{Clock, Extent};
+use crate::questions::distinct::DEFAULT_ERROR;
+use crate::{Error, Every, Result, Settings, pass};
+
+/// The lengths of period that are tried, shortest first.
+const LENGTHS: [i64; 3] = [60, 3600, 86_400];
+/// A length is chosen if the data spans this many periods of it.
+const ENOUGH_PERIODS: u64 = 20;
+
+/// The columns of a scan: each field as text, in order, and then the others.
+pub(super) struct Plan<'a> {
+    input: &'a Input,
+    request: Request,
+    /// For each field, the column that has it as numbers.
+    numbers: Vec<Option<usize>>,
+    time: Option<usize>,
+    key: Option<usize>,
+    clocks: [Clock; 3],
+    rows: usize,
+    hashing: Hashing,
+}
+
+/// The summaries of each field, and those of the keys' periods at the chosen length.
+pub(super) struct Findings {
+    pub tally: Tally,
+    pub span: Extent,
+    pub rounded: bool,
+    pub distinct: Vec<Parts<Distinct>>,
+    pub top: Vec<Parts<Top>>,
+    pub numbers: Vec<Parts<Quantiles>>,
+    pub periods: Parts<Persistent>,
+}
+
+/// The only keys that a second pass counts.
+pub(super) struct Shortlists {
+    top: Vec<Table<()>>,
+    periods: Table<()>,
+    span: Extent,
+}
+
+impl Shortlists {
+    pub fn new<'a>(
+        top: impl Iterator<Item = Option<&'a Shortlist>>,
+        periods: Option<&Shortlist>,
+        span: Extent,
+    ) -> Self {
+        let table = |shortlist: Option<&Shortlist>| {
+            let mut table = Table::with_limit(usize::MAX);
+            for &hash in shortlist.iter().flat_map(|shortlist| &shortlist.hashes) {
+                table.entry(hash);
+            }
+            table
+        };
+        Self { top: top.map(table).collect(), periods: table(periods), span }
+    }
+}
+
+struct Pools {
+    distinct: Pool<Distinct>,
+    top: Pool<Top>,
+    numbers: Pool<Quantiles>,
+    /// One for each length. The span only grows, so one that has become too short is dropped.
+    periods: [std::sync::RwLock<Option<Pool<Persistent>>>; 3],
+    span: Mutex<Extent>,
+}
+
+#[derive(Default)]
+struct Scratch {
+    hashes: Vec<u64>,
+    rows: Vec<usize>,
+    values: Vec<f64>,
+    periods: Vec<i64>,
+    rounded: bool,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(
+        input: &'a Input,
+        time: Option<&String>,
+        key: Option<&String>,
+        rows: usize,
+        hashing: Hashing,
+    ) -> Self {
+        let fields = &input.schema().fields;
+        let mut columns: Vec<_> = fields.iter().map(|field| Column::Text(field.name.clone())).collect();
+        let mut add = |column| {
+            columns.push(column);
+            columns.len() - 1
+        };
+        let numbers = fields
+            .iter()
+            .map(|field| (field.kind == FieldKind::Number).then(|| add(Column::Float(field.name.clone()))));
+        let numbers = numbers.collect();
+        let time = time.map(|time| add(Column::Time(Some(time.clone()))));
+        let key = key.map(|key| add(Column::Text(key.clone())));
+        let clocks = LENGTHS.map(|length| Clock::new(Every::Seconds(length), input.timezone()));
+        Self {
+            input,
+            request: Request { columns, raw: false, lenient: true },
+            numbers,
+            time,
+            key,
+            clocks,
+            rows,
+            hashing,
+        }
+    }
+
+    pub fn clock_for(&self, span: Extent) -> Clock {
+        self.clocks[self.length_for(span)].clone()
+    }
+
+    /// The position of the longest length that gives enough periods, or of the shortest.
+    fn length_for(&self, span: Extent) -> usize {
+        let ((first, last), mut ends) = (span.0.unwrap_or_default(), Vec::new());
+        let enough = |clock: &Clock| {
+            clock.periods_of(&[first, last], &mut ends);
+            ends[1].abs_diff(ends[0]) >= ENOUGH_PERIODS - 1
+        };
+        self.clocks.iter().rposition(enough).unwrap_or(0)
+    }
+
+    pub fn survey(&self, settings: &Settings, only: Option<&Shortlists>) -> Result<Findings> {
+        fn pool<S: Budgeted>(blank: S, budget: usize) -> Pool<S> {
+            Pool::new(blank.with_memory(budget / 2), Some(budget))
+        }
+        let (hashing, eighth) = (self.hashing, settings.memory / 8);
+        let regulars = Persistent::new(Goal { rows: self.rows, ..Goal::default() })?
+            .with_hashing(hashing)
+            .with_memory(eighth);
+        let pools = Pools {
+            distinct: pool(Distinct::with_error(DEFAULT_ERROR)?.with_hashing(hashing), 2 * eighth),
+            top: pool(Top::new(self.rows).with_hashing(hashing), 2 * eighth),
+            numbers: pool(Quantiles::new(), eighth),
+            periods: LENGTHS.map(|_| Some(Pool::new(regulars.clone(), None)).into()),
+            span: Mutex::new(only.map(|only| only.span).unwrap_or_default()),
+        };
+        let take = |scratch: &mut Scratch, batch: &Batch| {
+            let fields = self.numbers.len();
+            // Threads start at different fields, so that they seldom wait for one another.
+            let start = mix(batch.sequence()) as usize % fields.max(1);
+            (start..fields)
+                .chain(0..start)
+                .try_for_each(|field| self.take_field(&pools, scratch, batch, field, only))?;
+            self.take_times(&pools, scratch, batch, only)
+        };
+        let (tally, scratches) = pass::run(self.input, &self.request, settings, Scratch::default, take)
+            .map_err(|error| match error {
+                Error::Memory(_) => {
+                    Error::Memory(format!("{} fields do not fit the memory budget", self.numbers.len()))
+                }
+                other => other,
+            })?;
+        let span = pools.span.into_inner().expect("another thread panicked");
+        let periods =
+            pools.periods.into_iter().nth(self.length_for(span)).and_then(|pool| pool.into_inner().ok()?);
+        Ok(Findings {
+            tally,
+            span,
+            rounded: scratches.iter().any(|scratch| scratch.rounded),
+            distinct: by_position(pools.distinct, self.numbers.len()),
+            top: by_position(pools.top, self.numbers.len()),
+            numbers: by_position(pools.numbers, self.numbers.len()),
+            periods: periods.and_then(|pool| by_position(pool, 1).pop()).unwrap_or_default(),
+        })
+    }
+
+    fn take_field(
+        &self,
+        pools: &Pools,
+        scratch: &mut Scratch,
+        batch: &Batch,
+        field: usize,
+        only: Option<&Shortlists>,
+    ) -> Result<()> {
+        let keys = batch.texts(field);
+        self.hash(scratch, keys, only.map(|only| &only.top[field]), |_| true);
+        let Scratch { hashes, rows, values, .. } = scratch;
+        visit(&pools.top, field, hashes.len(), |top| {
+            top.add_hashed(hashes, |at| keys.get(rows[at]), |_| 1)
+        })??;
+        if only.is_some() {
+            return Ok(());
+        }
+        visit(&pools.distinct, field, hashes.len(), |distinct| distinct.add_hashes(hashes))?;
+        if let Some(column) = self.numbers[field] {
+            values.clear();
+            values.extend(batch.floats(column).iter().filter(|value| !value.is_nan()));
+            scratch.rounded |= batch.rounded(column);
+            visit(&pools.numbers, field, values.len(), |numbers| numbers.add_many(values))??;
+        }
+        Ok(())
+    }
+
+    fn take_times(
+        &self,
+        pools: &Pools,
+        scratch: &mut Scratch,
+        batch: &Batch,
+        only: Option<&Shortlists>,
+    ) -> Result<()> {
+        let Some(times) = self.time.map(|time| batch.times(time)) else { return Ok(()) };
+        let mut here = Extent::default();
+        here.cover(times.iter().copied().filter(|&time| time != MISSING_TIME));
+        let shortest = {
+            let mut span = pools.span.lock().expect("another thread panicked");
+            span.join(here);
+            self.length_for(*span)
+        };
+        let Some(keys) = self.key.map(|key| batch.texts(key)) else { return Ok(()) };
+        self.hash(scratch, keys, only.map(|only| &only.periods), |row| times[row] != MISSING_TIME);
+        let Scratch { hashes, rows, periods, .. } = scratch;
+        for (length, (pool, clock)) in pools.periods.iter().zip(&self.clocks).enumerate() {
+            if length < shortest {
+                *pool.write().expect("another thread panicked") = None;
+            } else if let Some(pool) = &*pool.read().expect("another thread panicked") {
+                clock.periods_of(times, periods);
+                visit(pool, 0, hashes.len(), |regulars| {
+                    regulars.add_hashed(hashes, |at| keys.get(rows[at]), |at| periods[rows[at]])
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Lists the rows that have a key and are `wanted`, with their hashes.
+    fn hash(
+        &self,
+        scratch: &mut Scratch,
+        keys: Texts,
+        only: Option<&Table<()>>,
+        wanted: impl Fn(usize) -> bool,
+    ) {
+        scratch.hashes.clear();
+        scratch.rows.clear();
+        if only.is_some_and(Table::is_empty) {
+            return;
+        }
+        for (row, key) in keys.iter().enumerate().filter(|&(row, key)| !key.is_empty() && wanted(row)) {
+            let hash = self.hashing.hash(key);
+            if only.is_none_or(|only| only.get(hash).is_some()) {
+                scratch.hashes.push(hash);
+                scratch.rows.push(row);
+            }
+        }
+    }
+}
+
+/// Feeds the summary at `position`, which serves as the period of its group.
+fn visit<S: Budgeted, T>(
+    pool: &Pool<S>,
+    position: usize,
+    records: usize,
+    feed: impl FnOnce(&mut S) -> T,
+) -> Result<T> {
+    pool.visit(
+        mix(!(position as u64)),
+        || GroupKey { period: Some(position as i64), name: None },
+        records as u64,
+        feed,
+    )
+}
+
+fn by_position<S: Budgeted>(pool: Pool<S>, len: usize) -> Vec<Parts<S>> {
+    let mut groups = pool.into_groups();
+    (0..len as i64)
+        .map(|position| groups.remove(&GroupKey { period: Some(position), name: None }).unwrap_or_default())
+        .collect()
+}
