@@ -24,6 +24,7 @@ mod answer;
 mod data;
 mod engine;
 mod error;
+pub mod filter;
 mod pass;
 mod period;
 mod questions;

@@ -1,0 +1,94 @@
+//! Picks records by their key, on all cores, and writes them in input order.
+
+use std::io::{self, Write};
+
+use tamis::AnySummary;
+use tamis_input::{Batch, Input};
+
+use super::turns::Turns;
+use super::{Hashes, Intake, not_a_filter, request};
+use crate::{Result, Settings, pass};
+
+/// Which records to pick.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Selection<'a> {
+    /// The key; `None` is the client's address if the format has one, else the whole record.
+    pub key: Option<&'a str>,
+    /// Pick those that are not in the filter, and those that have no key or cannot be parsed.
+    pub invert: bool,
+}
+
+#[derive(Default)]
+struct Picker {
+    hashes: Hashes,
+    found: Vec<bool>,
+    /// The records picked from the latest batch.
+    text: Vec<u8>,
+    picked: u64,
+}
+
+/// Counts the records whose key may be in `saved`, and writes them to `out` after the table's header.
+///
+/// Records keep their bytes; one that ends its file without a line end is given one.
+pub fn query(
+    saved: &dyn AnySummary,
+    input: &Input,
+    selection: &Selection<'_>,
+    settings: &Settings,
+    out: Option<&mut (dyn Write + Send)>,
+) -> Result<(u64, Intake)> {
+    let filter = saved.as_filter().ok_or_else(|| not_a_filter(saved.kind()))?;
+    let writes = out.is_some();
+    let pick = |picker: &mut Picker, batch: &Batch| {
+        let hashes = picker.hashes.of(batch, filter.any_hashing());
+        picker.found.resize(hashes.len(), false);
+        filter.contains_hashes(hashes, &mut picker.found);
+        picker.text.clear();
+        if let Some(header) = input.schema().header.as_ref().filter(|_| batch.sequence() == 0) {
+            push_record(&mut picker.text, header);
+        }
+        let mut found = picker.found.iter();
+        let mut last: &[u8] = &[];
+        for (key, record) in batch.texts(0).iter().zip(batch.raw().iter()) {
+            let matches = !key.is_empty() && found.next() == Some(&true);
+            // A line of a hosts file is a row for each of its names.
+            if matches != selection.invert && !std::ptr::eq(record, last) {
+                last = record;
+                picker.picked += 1;
+                if writes {
+                    push_record(&mut picker.text, record);
+                }
+            }
+        }
+    };
+
+    let turns = out.map(Turns::new);
+    let (tally, workers) = pass::run(
+        input,
+        &request(input, selection.key, true),
+        settings,
+        || (Picker::default(), turns.as_ref().map(Turns::seat)),
+        |(picker, seat), batch| {
+            pick(picker, batch);
+            let Some(seat) = seat else { return Ok(()) };
+            seat.take(batch.sequence(), |out| Ok(send(out, &picker.text).map_err(tamis::Error::from)?))
+        },
+    )?;
+    let total = |count: fn(&Picker) -> u64| workers.iter().map(|(picker, _)| count(picker)).sum::<u64>();
+    // Records that could not be parsed are rows without a key too.
+    let missing = total(|picker| picker.hashes.keyless).saturating_sub(tally.skipped);
+    Ok((total(|picker| picker.picked), Intake { tally, missing }))
+}
+
+fn push_record(text: &mut Vec<u8>, record: &[u8]) {
+    text.extend_from_slice(record);
+    if !matches!(record.last(), Some(b'\n' | b'\r')) {
+        text.push(b'\n');
+    }
+}
+
+/// Flushes too, so that the matches of a slow stream show as they come.
+fn send(out: &mut impl Write, text: &[u8]) -> io::Result<()> {
+    out.write_all(text)?;
+    out.flush()
+}
