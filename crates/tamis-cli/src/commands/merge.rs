@@ -1,0 +1,55 @@
+//! `tamis merge`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow};
+use tamis::format::Lock;
+use tamis::{AnySummary, Registry};
+
+use crate::flags::SecretFile;
+
+/// Join saved summaries of one kind into one
+#[derive(clap::Args)]
+pub struct Args {
+    /// Summaries from --save or `filter build`
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    /// Where to write the result; it may be one of the summaries
+    #[arg(short, long, value_name = "FILE")]
+    out: PathBuf,
+    #[command(flatten)]
+    secret: SecretFile,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let (registry, secret) = (Registry::default(), self.secret.read()?);
+        let _lock = Lock::acquire(&self.out)?;
+        let first = &self.files[0];
+        let mut merged = registry.load(first, secret.as_ref())?;
+        for path in &self.files[1..] {
+            let next = registry.load(path, secret.as_ref())?;
+            merged.merge_any(&*next).map_err(|error| {
+                let advice = way_out(&*merged, &*next, path);
+                anyhow!("cannot merge {} into {}: {error}\n{advice}", path.display(), first.display())
+            })?;
+        }
+        Ok(merged.save(&self.out)?)
+    }
+}
+
+/// What to do when `next`, from `path`, does not merge into `merged`.
+fn way_out(merged: &dyn AnySummary, next: &dyn AnySummary, path: &Path) -> String {
+    let (ours, theirs, path) = (merged.any_hashing(), next.any_hashing(), path.display());
+    if merged.kind() != next.kind() {
+        format!("Rebuild {path} with the same command and flags as the others.")
+    } else if ours.secret() != theirs.secret() {
+        "Rebuild them with the same --secret-file.".into()
+    } else if ours.seed() != theirs.seed() {
+        format!("Rebuild {path} with --seed {}.", ours.seed())
+    } else if merged.as_filter().is_some() {
+        "Rebuild the filters with the same --fpr, and a --capacity that holds all their keys.".into()
+    } else {
+        format!("Rebuild {path} with the same flags as the others; `tamis inspect` shows their settings.")
+    }
+}

@@ -1,0 +1,57 @@
+//! The commands, each with its own flags.
+
+mod completions;
+mod distinct;
+mod filter;
+mod inspect;
+mod man;
+mod merge;
+mod persistent;
+mod quantiles;
+mod question;
+mod scan;
+mod top;
+
+use anyhow::Result;
+
+use crate::output::Stdout;
+
+/// The exit status.
+pub enum Status {
+    Success = 0,
+    NoMatch = 1,
+    Failure = 2,
+}
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Scan(scan::Args),
+    Distinct(distinct::Args),
+    Top(top::Args),
+    Persistent(persistent::Args),
+    Quantiles(quantiles::Args),
+    #[command(subcommand)]
+    Filter(filter::Command),
+    Merge(merge::Args),
+    Inspect(inspect::Args),
+    Completions(completions::Args),
+    Man(man::Args),
+}
+
+impl Command {
+    pub fn run(self, out: &mut Stdout) -> Result<Status> {
+        match self {
+            Self::Scan(args) => args.run(out),
+            Self::Distinct(args) => args.run(out),
+            Self::Top(args) => args.run(out),
+            Self::Persistent(args) => args.run(out),
+            Self::Quantiles(args) => args.run(out),
+            Self::Filter(command) => return command.run(out),
+            Self::Merge(args) => args.run(),
+            Self::Inspect(args) => args.run(out),
+            Self::Completions(args) => args.run(out),
+            Self::Man(args) => args.run(out),
+        }?;
+        Ok(Status::Success)
+    }
+}

@@ -1,0 +1,109 @@
+//! `tamis persistent`.
+
+use std::num::{NonZeroU64, NonZeroUsize};
+
+use anyhow::Result;
+use tamis_query::{Answer, Every, Grouping, Periods, PersistentQuery, PersistentRow};
+
+use super::question::Question;
+use crate::flags::{ClientKey, Time, number};
+use crate::output::answer::{View, rows};
+use crate::output::screen::{Grid, Line, PLAIN};
+use crate::output::{Record, Stdout, chart};
+
+/// The least room that a timeline is drawn in, if long keys can give it.
+const SHORTEST_TIMELINE: usize = 24;
+
+/// List the keys that keep coming back: those seen in the most periods
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    key: ClientKey,
+    /// The period: a length such as 30s, 5m, 1h or 7d, or `file`; saved summaries know their own
+    #[arg(long, value_name = "PERIOD")]
+    every: Option<Every>,
+    /// List every key that was seen in at least this many periods
+    #[arg(long, value_name = "N")]
+    min: Option<NonZeroU64>,
+    /// How many keys to list [default: 10, or with --min all]
+    #[arg(short = 'n', long, value_name = "N")]
+    rows: Option<NonZeroUsize>,
+    /// Rank by periods + A x count
+    #[arg(long, value_name = "A", default_value = "0")]
+    #[arg(value_parser = number("0 or more", |weight| weight.is_finite() && weight >= 0.0))]
+    weight: f64,
+    /// One answer for each value of this field
+    #[arg(long, value_name = "FIELD")]
+    by: Option<String>,
+    #[command(flatten)]
+    time: Time,
+    #[command(flatten)]
+    question: Question,
+}
+
+impl Args {
+    pub fn run(self, out: &mut Stdout) -> Result<()> {
+        let query = PersistentQuery {
+            key: self.key.key,
+            time: self.time.time,
+            every: self.every,
+            min: self.min.map(NonZeroU64::get),
+            rows: self.rows.map(NonZeroUsize::get),
+            weight: self.weight,
+            by: self.by,
+        };
+        let grouping = Grouping { by: query.by.clone(), every: None, time: query.time.clone() };
+        let view = PersistentView { title: query.key.as_deref().unwrap_or("key") };
+        let ask = |data: &_, settings: &_| query.run(data, settings);
+        self.question.answer(&[&query.key], &grouping, ask, view, out)
+    }
+}
+
+pub struct PersistentView<'a> {
+    /// What the column of keys is called.
+    pub title: &'a str,
+}
+
+impl View for PersistentView<'_> {
+    type Row = PersistentRow;
+    const COLUMNS: &'static [&'static str] = &["key", "periods", "lower", "upper", "count", "first", "last"];
+    const PLAIN: &'static [&'static str] = &["periods", "key"];
+
+    fn record(&self, row: &PersistentRow, answer: &Answer<PersistentRow>) -> Record {
+        let label = |period: Option<i64>| Some(answer.periods.as_ref()?.label(period?));
+        Record::default()
+            .with("key", &row.key[..])
+            .with("periods", row.periods)
+            .with("lower", row.lower)
+            .with("upper", row.upper)
+            .with("count", row.count)
+            .with("first", label(row.first))
+            .with("last", label(row.last))
+    }
+
+    fn draw(&self, grid: Grid, answer: &Answer<PersistentRow>, width: usize) -> Vec<Line> {
+        let Some(periods) = &answer.periods else { return Vec::new() };
+        let all = rows(answer).map(|(_, row)| row);
+        let counts =
+            all.clone().map(|row| row.count.map(|count| Line::figure(count, true)).unwrap_or_default());
+        let mut grid = grid
+            .text(self.title, all.clone().map(|row| Line::key(PLAIN, &row.key)))
+            .figures("records", counts)
+            .figures("periods", all.clone().map(|row| Line::figure(row.periods, row.lower == row.upper)))
+            .figures("bounds", all.clone().map(|row| Line::bounds(row.lower, row.upper)));
+        let (first, span) = (periods.first(), periods.span());
+        let room = chart::timeline_width(span, grid.make_room(width, SHORTEST_TIMELINE));
+        let timelines =
+            all.map(|row| chart::timeline(row.seen.iter().map(|at| at.abs_diff(first)), span, room));
+        grid.text(&axis(periods, room), timelines).lines(width)
+    }
+}
+
+/// The title over timelines of `width` columns: the first period, and the last if it fits.
+fn axis(periods: &Periods, width: usize) -> String {
+    let [first, last] = [periods.first(), periods.last()].map(|period| periods.label(period));
+    match width.checked_sub(first.chars().count()) {
+        Some(rest) if rest > last.chars().count() => format!("{first}{last:>rest$}"),
+        _ => format!("from {first}"),
+    }
+}

@@ -1,0 +1,84 @@
+//! What goes on beside a long run: the progress bar, and the wait for Ctrl-C.
+
+use std::io::{self, IsTerminal};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, Once, PoisonError};
+use std::thread;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use tamis_input::Input;
+use tamis_query::Control;
+
+use crate::output::notes::note;
+
+const QUIET_START: Duration = Duration::from_secs(1);
+const REDRAW: Duration = Duration::from_millis(100);
+/// What a shell reports for a process that Ctrl-C ended.
+const INTERRUPTED: i32 = 130;
+
+/// The run that the next Ctrl-C stops. With none, Ctrl-C ends the process.
+static STOPPABLE: Mutex<Option<Arc<Control>>> = Mutex::new(None);
+
+/// Does `work`, with a bar on standard error if that is a terminal and a second has passed.
+pub fn with_progress<T>(control: &Control, work: impl FnOnce() -> T) -> T {
+    if !io::stderr().is_terminal() {
+        return work();
+    }
+    thread::scope(|scope| {
+        let (_running, finished) = mpsc::channel::<()>();
+        scope.spawn(move || {
+            let goes_on = |pause| finished.recv_timeout(pause) == Err(RecvTimeoutError::Timeout);
+            if goes_on(QUIET_START) {
+                draw_bar(control, || goes_on(REDRAW));
+            }
+        });
+        work()
+    })
+}
+
+fn draw_bar(control: &Control, goes_on: impl Fn() -> bool) {
+    let template = match control.progress().total {
+        Some(_) => "{msg} {wide_bar:.cyan/dim} {bytes} of {total_bytes}, {eta} left",
+        None => "{msg} {bytes}, {bytes_per_sec}",
+    };
+    let style = ProgressStyle::with_template(template).expect("the template is valid").progress_chars("━╸─");
+    let bar = ProgressBar::no_length().with_style(style);
+    loop {
+        let progress = control.progress();
+        bar.update(|state| {
+            state.set_len(progress.total.unwrap_or(0));
+            state.set_pos(progress.bytes);
+        });
+        bar.set_message(if progress.pass > 1 { "reading again" } else { "reading" });
+        if !goes_on() {
+            break bar.finish_and_clear();
+        }
+    }
+}
+
+/// Does `work`. If `input` is a stream, which may never end, Ctrl-C makes it finish with what it has.
+/// Otherwise, or the second time, Ctrl-C ends the process.
+pub fn interruptible<T>(input: Option<&Input>, control: &Arc<Control>, work: impl FnOnce() -> T) -> T {
+    fn swap(control: Option<Arc<Control>>) -> Option<Arc<Control>> {
+        std::mem::replace(&mut STOPPABLE.lock().unwrap_or_else(PoisonError::into_inner), control)
+    }
+    static HANDLER: Once = Once::new();
+
+    if input.is_none_or(Input::rereadable) {
+        return work();
+    }
+    swap(Some(control.clone()));
+    HANDLER.call_once(|| {
+        // Without the handler, Ctrl-C still ends the process.
+        let _ = ctrlc::set_handler(|| match swap(None) {
+            Some(control) => control.stop(),
+            None => std::process::exit(INTERRUPTED),
+        });
+    });
+    let result = work();
+    if swap(None).is_none() {
+        note("interrupted: this is the answer so far");
+    }
+    result
+}

@@ -1,0 +1,13 @@
+//! Runs the `tamis` binary as a user would. One test binary, since each would be linked apart.
+
+mod answers;
+mod bad_input;
+mod filters;
+mod input_faults;
+mod outputs;
+mod questions;
+mod scan;
+#[cfg(unix)]
+mod streams;
+mod summaries;
+mod support;
