@@ -36,15 +36,17 @@ trait Contender<K> {
 type Named<K> = (&'static str, Box<dyn Contender<K>>);
 
 fn contenders<K: BenchKey>(keys: usize) -> Result<Vec<Named<K>>> {
-    let tamis = || BloomFilter::new(keys as u64, FPR);
-    let mut lines = Buffer::zeroed(tamis()?.memory() / 64);
+    // Copying touches every page, as `sbbf-rs-safe` does when it is made, so no insert pays for a fault.
+    let tamis = BloomFilter::new(keys as u64, FPR)?;
+    let fastbloom = fastbloom::BloomFilter::with_false_pos(FPR).expected_items(keys);
+    let mut lines = Buffer::zeroed(tamis.memory() / 64);
     lines.fill([1; 8]);
     let hashing = std::hint::black_box(Hashing::default());
     Ok(vec![
-        ("Tamis, batch", Box::new(Batch(tamis()?))),
-        ("Tamis, single", Box::new(Single(tamis()?))),
+        ("Tamis, batch", Box::new(Batch(tamis.clone()))),
+        ("Tamis, single", Box::new(Single(tamis.clone()))),
         ("sbbf-rs-safe", Box::new((hashing, sbbf_rs_safe::Filter::new(SPLIT_BLOCK_BITS, keys)))),
-        ("fastbloom", Box::new((hashing, fastbloom::BloomFilter::with_false_pos(FPR).expected_items(keys)))),
+        ("fastbloom", Box::new((hashing, fastbloom.clone()))),
         ("limit: hash, prefetch, touch a line", Box::new(BareLines(hashing, lines))),
     ])
 }

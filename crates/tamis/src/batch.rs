@@ -4,6 +4,9 @@
 //! *locate*, which finds the key's place and starts loading it, and *probe*, which does the work
 //! there. The driver keeps *locate* some keys ahead of *probe*, so the trips overlap.
 
+/// How many keys a batch call hashes at a time. Their hashes stay in the nearest cache.
+pub(crate) const CHUNK: usize = 1024;
+
 /// How many keys *locate* runs ahead.
 const AHEAD: usize = 32;
 
@@ -20,11 +23,12 @@ pub fn drive<S: ?Sized, P: Copy + Default>(
     for (index, place) in places.iter_mut().enumerate().take(len) {
         *place = locate(state, index);
     }
-    for index in 0..len {
-        let place = places[index % AHEAD];
-        if index + AHEAD < len {
-            places[index % AHEAD] = locate(state, index + AHEAD);
-        }
+    let steady = len.saturating_sub(AHEAD);
+    for index in 0..steady {
+        let place = std::mem::replace(&mut places[index % AHEAD], locate(state, index + AHEAD));
         probe(state, index, place);
+    }
+    for index in steady..len {
+        probe(state, index, places[index % AHEAD]);
     }
 }

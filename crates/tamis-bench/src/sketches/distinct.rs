@@ -12,7 +12,7 @@ use crate::keys::{BenchKey, zipf};
 use crate::measure::{Plan, Samples, percent, print_table};
 
 const STREAM: u32 = 10_000_000;
-/// How many keys a call takes. They stay in the cache, as they would coming from a parser.
+/// How many keys a call takes.
 const BATCH: usize = 4096;
 const TRIALS: u32 = 2_000;
 const TRIAL_KEYS: u32 = 200_000;

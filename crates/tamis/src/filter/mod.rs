@@ -8,10 +8,8 @@ mod bloom;
 
 pub use bloom::BloomFilter;
 
+use crate::batch::CHUNK;
 use crate::{AnySummary, Key, Result};
-
-/// How many keys the default batch calls hash at a time.
-const CHUNK: usize = 1024;
 
 /// A set that can be asked about keys.
 pub trait Filter: AnySummary {
@@ -44,7 +42,7 @@ pub trait Filter: AnySummary {
         assert_eq!(keys.len(), found.len(), "there must be one answer for each key");
         let mut hashes = [0; CHUNK];
         for (keys, found) in keys.chunks(CHUNK).zip(found.chunks_mut(CHUNK)) {
-            self.contains_hashes(hash_into(&mut hashes, self, keys), found);
+            self.contains_hashes(self.any_hashing().hash_many(keys, &mut hashes), found);
         }
     }
 }
@@ -75,15 +73,7 @@ pub trait Insert: Filter {
         Self: Sized,
     {
         let mut hashes = [0; CHUNK];
-        keys.chunks(CHUNK).try_for_each(|keys| self.insert_hashes(hash_into(&mut hashes, self, keys)))
+        keys.chunks(CHUNK)
+            .try_for_each(|keys| self.insert_hashes(self.any_hashing().hash_many(keys, &mut hashes)))
     }
-}
-
-#[inline(always)]
-fn hash_into<'a>(hashes: &'a mut [u64; CHUNK], filter: &impl Filter, keys: &[impl Key]) -> &'a [u64] {
-    let hashing = *filter.any_hashing();
-    for (hash, key) in hashes.iter_mut().zip(keys) {
-        *hash = hashing.hash(key);
-    }
-    &hashes[..keys.len()]
 }

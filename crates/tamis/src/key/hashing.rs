@@ -101,6 +101,29 @@ impl Hashing {
         key.key_hash(self)
     }
 
+    /// Writes the hash of each key to the front of `hashes`, and returns that part. Integers are
+    /// hashed several at a time.
+    ///
+    /// # Panics
+    /// If `hashes` is shorter than `keys`.
+    #[inline(always)]
+    pub fn hash_many<'a>(&self, keys: &[impl Key], hashes: &'a mut [u64]) -> &'a [u64] {
+        #[inline(always)]
+        fn fill(hashing: Hashing, keys: &[impl Key], hashes: &mut [u64]) {
+            for (hash, key) in hashes.iter_mut().zip(keys) {
+                *hash = hashing.hash(key);
+            }
+        }
+        let hashes = &mut hashes[..keys.len()];
+        if self.secret.is_some() {
+            fill(*self, keys, hashes);
+        } else {
+            // Told that there is no secret, the compiler vectorises the loop.
+            fearless_simd::dispatch!(crate::simd::level(), _ => fill(Self { secret: None, ..*self }, keys, hashes));
+        }
+        hashes
+    }
+
     /// Fails, naming the difference, unless `other` gives every key the same hash.
     pub fn check_same(&self, other: &Self) -> Result<()> {
         let difference = match (self.secret, other.secret) {

@@ -2,15 +2,17 @@
 
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::prelude::*;
-use fearless_simd::{i32x16, u32x16};
+use fearless_simd::{mask32x8, u32x8};
 
 /// The bits in a block.
 pub(super) const BITS: u32 = 512;
 
-/// One cache line, as 16 words. With `k` lanes, word `w` is part `w / k` of lane `w % k`.
+const SIGN: u32 = 1 << 31;
+
+/// One cache line, as two halves of eight words. With `k` lanes, word `w` of the 16 is in lane `w % k`.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C, align(64))]
-pub(super) struct Block(pub [u32; 16]);
+pub(super) struct Block([[u32; 8]; 2]);
 
 /// One odd multiplier for each lane. The first eight are those of Parquet's filter.
 const MULTIPLIERS: [u32; 16] = [
@@ -24,91 +26,121 @@ pub(super) fn locate(hash: u64, blocks: usize) -> usize {
     ((u128::from(hash) * blocks as u128) >> 64) as usize
 }
 
-/// A division of blocks into lanes, in each of which a key has one bit.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Lanes {
-    multipliers: [u32; 16],
-    /// The position in its lane of each word's first bit.
-    starts: [u32; 16],
-    /// Takes a 32-bit product down to a position in a lane.
-    shift: u32,
+impl Block {
+    /// The chance that it holds the pattern of a random hash.
+    pub fn match_rate(&self, lanes: u32) -> f64 {
+        let words = |lane| self.0.as_flattened().iter().skip(lane as usize).step_by(lanes as usize);
+        let ones = |lane| words(lane).map(|word| word.count_ones()).sum::<u32>();
+        (0..lanes).map(|lane| f64::from(ones(lane)) / f64::from(BITS / lanes)).product()
+    }
 }
 
-impl Lanes {
-    /// The numbers of lanes that a block can have.
-    pub const COUNTS: [u32; 5] = [1, 2, 4, 8, 16];
+/// The bits of one key in a block of `K` lanes.
+///
+/// The low half of the hash times a lane's multiplier gives that lane's bit. The top five bits of
+/// the product are the place in a word, counted from its top. The next bit picks the half, if the lane lies in both, and
+/// the one after that picks the word, if the lane has two in each half.
+#[derive(Clone, Copy)]
+pub(super) struct Pattern<S: Simd, const K: usize> {
+    /// The products for the words of each half. Below 16 lanes they are the same.
+    products: [u32x8<S>; 2],
+}
 
-    pub fn new(count: u32) -> Self {
+impl<S: Simd, const K: usize> Pattern<S, K> {
+    const MULTIPLIERS: [[u32; 8]; 2] = {
+        let (mut halves, mut word) = ([[0; 8]; 2], 0);
+        while word < 16 {
+            halves[word / 8][word % 8] = MULTIPLIERS[word % K];
+            word += 1;
+        }
+        halves
+    };
+
+    #[inline(always)]
+    pub fn of(simd: S, hash: u64) -> Self {
+        let [low, high] = Self::MULTIPLIERS;
         Self {
-            multipliers: std::array::from_fn(|word| MULTIPLIERS[word % count as usize]),
-            starts: std::array::from_fn(|word| word as u32 / count * 32),
-            shift: 32 - (BITS / count).ilog2(),
+            products: [
+                u32x8::load_array(simd, low) * hash as u32,
+                u32x8::load_array(simd, high) * hash as u32,
+            ],
         }
     }
 
-    pub fn count(&self) -> u32 {
-        BITS >> (32 - self.shift)
-    }
-
-    /// The bits of `hash`, one in each lane.
-    #[inline(always)]
-    pub fn pattern<S: Simd>(&self, simd: S, hash: u64) -> Pattern<S> {
-        let positions = (u32x16::load_array(simd, self.multipliers) * hash as u32) >> self.shift;
-        let in_word = positions ^ u32x16::load_array(simd, self.starts);
-        let inside = in_word.cast_signed().simd_lt(i32x16::splat(simd, 32));
-        // Platforms disagree about shifts of 32 or more, but not when it is zero that is shifted.
-        Pattern((inside.to_vector().cast_unsigned() >> 31) << in_word)
-    }
-
-    /// The chance that `block` holds the pattern of a random hash.
-    pub fn match_rate(&self, block: &Block) -> f64 {
-        let count = self.count() as usize;
-        let ones = |lane| block.0.iter().skip(lane).step_by(count).map(|word| word.count_ones()).sum::<u32>();
-        (0..count).map(|lane| f64::from(ones(lane)) / f64::from(BITS / self.count())).product()
-    }
-}
-
-/// The bits of one key.
-#[derive(Clone, Copy)]
-pub(super) struct Pattern<S: Simd>(u32x16<S>);
-
-impl<S: Simd> Pattern<S> {
     #[inline(always)]
     pub fn is_in(self, block: &Block) -> bool {
-        let (low, high) = (self.0 & !u32x16::load_array_ref(self.0.simd, &block.0)).split();
-        (low | high).simd_eq(0).all_true()
+        let (low, high) = self.load(block);
+        // Each word is shifted so that the key's bit becomes its sign.
+        let signs = match K {
+            16 => low << self.places(0) & high << self.places(1),
+            _ => self.in_high_half().select(high, low) << self.places(0) | self.left_out(),
+        };
+        signs.cast_signed().simd_lt(0).to_bitmask() == 0xff
+    }
+
+    /// Returns whether a bit changed.
+    #[inline(always)]
+    pub fn add_to(self, block: &mut Block) -> bool {
+        let (known, (low, high)) = (self.is_in(block), self.load(block));
+        let signs = !self.left_out() & SIGN;
+        let (for_low, for_high) = if K == 16 {
+            (signs >> self.places(0), signs >> self.places(1))
+        } else {
+            let bits = signs >> self.places(0);
+            let for_high = bits & self.in_high_half().to_vector().cast_unsigned();
+            (bits ^ for_high, for_high)
+        };
+        block.0 = [(low | for_low).to_array(), (high | for_high).to_array()];
+        !known
     }
 
     #[inline(always)]
-    pub fn add_to(self, block: &mut Block) {
-        (self.0 | u32x16::load_array_ref(self.0.simd, &block.0)).store_array(&mut block.0);
+    fn load(self, block: &Block) -> (u32x8<S>, u32x8<S>) {
+        let simd = self.products[0].simd;
+        (u32x8::load_array_ref(simd, &block.0[0]), u32x8::load_array_ref(simd, &block.0[1]))
+    }
+
+    #[inline(always)]
+    fn places(self, half: usize) -> u32x8<S> {
+        self.products[half] >> 27
+    }
+
+    /// Has the sign set for each word in which the key has no bit, whichever half is picked.
+    #[inline(always)]
+    fn left_out(self) -> u32x8<S> {
+        let simd = self.products[0].simd;
+        match K {
+            4 => self.products[0] << 6 ^ u32x8::load_array(simd, [0, 0, 0, 0, SIGN, SIGN, SIGN, SIGN]),
+            _ => u32x8::splat(simd, 0),
+        }
+    }
+
+    #[inline(always)]
+    fn in_high_half(self) -> mask32x8<S> {
+        (self.products[0] << 5).cast_signed().simd_lt(0)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use fearless_simd::dispatch;
-
+    use super::super::kernel::{LANES, choose};
     use super::*;
     use crate::key::mix;
 
     #[test]
     fn every_level_sets_the_bits_that_the_format_defines() {
-        for (level, count) in crate::simd::levels().into_iter().flat_map(|l| Lanes::COUNTS.map(|c| (l, c))) {
-            let lanes = Lanes::new(count);
+        for (level, lanes) in crate::simd::levels().into_iter().flat_map(|level| LANES.map(|k| (level, k))) {
             for hash in (0..2_000).map(mix).chain([u64::MAX]) {
                 let (mut block, mut expected) = (Block::zeroed(), Block::zeroed());
-                for lane in 0..count {
+                for lane in 0..lanes {
                     let product = (hash as u32).wrapping_mul(MULTIPLIERS[lane as usize]);
-                    let position = product >> (23 + count.ilog2());
-                    expected.0[(position / 32 * count + lane) as usize] |= 1 << (position % 32);
+                    let word = lane + lanes * ((product >> (23 + lanes.ilog2())) % (16 / lanes));
+                    expected.0.as_flattened_mut()[word as usize] |= SIGN >> (product >> 27);
                 }
-                dispatch!(level, simd => {
-                    let pattern = lanes.pattern(simd, hash);
-                    assert!(!pattern.is_in(&block));
-                    pattern.add_to(&mut block);
-                    assert!(pattern.is_in(&block));
-                });
+                let kernel = choose(level, lanes);
+                assert!(!kernel.contains(&block, hash));
+                assert!(kernel.insert(&mut block, hash));
+                assert!(kernel.contains(&block, hash) && !kernel.insert(&mut block, hash));
                 assert_eq!(block, expected);
             }
         }

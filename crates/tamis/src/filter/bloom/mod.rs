@@ -7,18 +7,19 @@
 //! Filters".
 
 mod block;
+mod kernel;
 mod sizing;
 
-use fearless_simd::{Simd, dispatch};
-
-use self::block::{Block, Lanes, locate};
+use self::block::{Block, locate};
+use self::kernel::{Kernel, LANES};
 use self::sizing::Shape;
 use super::{Filter, Insert};
+use crate::batch::CHUNK;
 use crate::buffer::Buffer;
 use crate::error::check;
 use crate::format::{Encoder, Reader, Tag, Writer};
-use crate::simd::{self, Level, prefetch};
-use crate::{Error, Fact, Facts, Hashing, Key, Result, Summary, batch};
+use crate::simd::{self, Level};
+use crate::{Error, Fact, Facts, Hashing, Result, Summary};
 
 const HEAD: Tag = *b"head";
 const BLOCKS: Tag = *b"bits";
@@ -38,36 +39,15 @@ const BLOCKS: Tag = *b"bits";
 #[derive(Clone, Debug)]
 pub struct BloomFilter {
     blocks: Buffer<Block>,
-    lanes: Lanes,
-    tally: Tally,
+    lanes: u32,
+    kernel: &'static dyn Kernel,
+    /// The keys that set a bit, which a repeated key never does.
+    keys: u64,
+    /// The most that `keys` may be: the capacity, plus its margin once a merge has made `keys` an estimate.
+    limit: u64,
     capacity: u64,
     max_fpr: f64,
     hashing: Hashing,
-    level: Level,
-}
-
-/// Counts the keys that set a bit, which a repeated key never does.
-#[derive(Clone, Copy, Debug)]
-struct Tally {
-    keys: u64,
-    /// The capacity; and its margin too, once a merge has made `keys` an estimate.
-    limit: u64,
-}
-
-impl Tally {
-    /// Adds the pattern of `hash` to `block`. Returns false if it is new and there is no room.
-    #[inline(always)]
-    fn admit<S: Simd>(&mut self, simd: S, lanes: &Lanes, block: &mut Block, hash: u64) -> bool {
-        let pattern = lanes.pattern(simd, hash);
-        let known = pattern.is_in(block);
-        if self.keys >= self.limit {
-            std::hint::cold_path();
-            return known;
-        }
-        pattern.add_to(block);
-        self.keys += u64::from(!known);
-        true
-    }
 }
 
 impl BloomFilter {
@@ -84,12 +64,13 @@ impl BloomFilter {
     fn with_shape(capacity: u64, shape: Shape) -> Result<Self> {
         Ok(Self {
             blocks: Buffer::try_zeroed(shape.blocks)?,
-            lanes: Lanes::new(shape.lanes),
-            tally: Tally { keys: 0, limit: capacity },
+            lanes: shape.lanes,
+            kernel: kernel::choose(simd::level(), shape.lanes),
+            keys: 0,
+            limit: capacity,
             capacity,
             max_fpr: shape.fpr,
             hashing: Hashing::default(),
-            level: simd::level(),
         })
     }
 
@@ -104,18 +85,18 @@ impl BloomFilter {
 
     /// The same filter on other vector instructions, which changes its speed and nothing else.
     pub fn with_level(self, level: Level) -> Self {
-        Self { level, ..self }
+        Self { kernel: kernel::choose(level, self.lanes), ..self }
     }
 
     /// How many different keys it holds, less those that were false positives when they came.
     /// After a merge this is an estimate.
     pub fn len(&self) -> u64 {
-        self.tally.keys
+        self.keys
     }
 
     /// Whether it holds no key.
     pub fn is_empty(&self) -> bool {
-        self.tally.keys == 0
+        self.keys == 0
     }
 
     /// How many different keys it is sure to take.
@@ -135,107 +116,66 @@ impl BloomFilter {
 
     /// The false-positive rate now, worked out from every bit of the filter.
     pub fn fpr(&self) -> f64 {
-        let matches: f64 = self.blocks.iter().map(|block| self.lanes.match_rate(block)).sum();
+        let matches: f64 = self.blocks.iter().map(|block| block.match_rate(self.lanes)).sum();
         ((matches + sizing::same_pattern_rate(self.len() as f64)) / self.blocks.len() as f64).min(1.0)
     }
 
-    #[inline(always)]
-    fn contains_each(&self, len: usize, hash_of: impl Fn(usize) -> u64, found: &mut [bool]) {
-        assert_eq!(len, found.len(), "there must be one answer for each key");
-        dispatch!(self.level, simd => {
-            let lanes = self.lanes;
-            batch::drive(
-                &mut &*self.blocks,
-                len,
-                #[inline(always)]
-                |blocks, index| fetch(blocks, hash_of(index)),
-                #[inline(always)]
-                |blocks, index, (at, hash)| found[index] = lanes.pattern(simd, hash).is_in(&blocks[at]),
-            );
-        });
-    }
-
-    #[inline(always)]
-    fn insert_each(&mut self, len: usize, hash_of: impl Fn(usize) -> u64) -> Result<()> {
-        let admitted = dispatch!(self.level, simd => {
-            let (lanes, mut tally, mut admitted) = (self.lanes, self.tally, true);
-            batch::drive(
-                &mut *self.blocks,
-                len,
-                #[inline(always)]
-                |blocks, index| fetch(blocks, hash_of(index)),
-                #[inline(always)]
-                |blocks, _, (at, hash)| admitted &= tally.admit(simd, &lanes, &mut blocks[at], hash),
-            );
-            self.tally = tally;
-            admitted
-        });
-        if admitted { Ok(()) } else { Err(self.full()) }
-    }
-
+    /// A full filter still accepts the keys that it holds.
     #[cold]
-    fn full(&self) -> Error {
-        Error::Full(format!(
-            "the filter is full: it has a capacity of {} keys, and more would raise its false-positive rate",
-            self.capacity
-        ))
+    fn refuse_new(&self, hashes: &[u64]) -> Result<()> {
+        let mut found = [false; CHUNK];
+        for hashes in hashes.chunks(CHUNK) {
+            let found = &mut found[..hashes.len()];
+            self.contains_hashes(hashes, found);
+            if found.contains(&false) {
+                return Err(Error::Full(format!(
+                    "the filter is full: its capacity is {} keys, and more would raise its false-positive rate",
+                    self.capacity
+                )));
+            }
+        }
+        Ok(())
     }
 
     fn describe_shape(&self) -> String {
-        format!("{} bytes with {} bits set per key", self.memory(), self.lanes.count())
+        format!("{} bytes with {} bits set per key", self.memory(), self.lanes)
     }
-}
-
-/// Starts loading the block of `hash`.
-#[inline(always)]
-fn fetch(blocks: &[Block], hash: u64) -> (usize, u64) {
-    let at = locate(hash, blocks.len());
-    prefetch(blocks.as_ptr().wrapping_add(at));
-    (at, hash)
 }
 
 impl Filter for BloomFilter {
-    #[inline]
+    #[inline(always)]
     fn contains_hash(&self, hash: u64) -> bool {
-        let block = &self.blocks[locate(hash, self.blocks.len())];
-        dispatch!(self.level, simd => self.lanes.pattern(simd, hash).is_in(block))
+        self.kernel.contains(&self.blocks[locate(hash, self.blocks.len())], hash)
     }
 
     fn contains_hashes(&self, hashes: &[u64], found: &mut [bool]) {
-        self.contains_each(hashes.len(), |index| hashes[index], found);
-    }
-
-    fn contains_many<K: Key>(&self, keys: &[K], found: &mut [bool]) {
-        let hashing = self.hashing;
-        self.contains_each(
-            keys.len(),
-            #[inline(always)]
-            move |index| hashing.hash(&keys[index]),
-            found,
-        );
+        assert_eq!(hashes.len(), found.len(), "there must be one answer for each key");
+        self.kernel.contains_all(&self.blocks, hashes, found);
     }
 }
 
 impl Insert for BloomFilter {
-    #[inline]
+    #[inline(always)]
     fn insert_hash(&mut self, hash: u64) -> Result<()> {
+        if self.keys >= self.limit {
+            return self.refuse_new(&[hash]);
+        }
         let at = locate(hash, self.blocks.len());
-        let block = &mut self.blocks[at];
-        let admitted = dispatch!(self.level, simd => self.tally.admit(simd, &self.lanes, block, hash));
-        if admitted { Ok(()) } else { Err(self.full()) }
+        self.keys += u64::from(self.kernel.insert(&mut self.blocks[at], hash));
+        Ok(())
     }
 
-    fn insert_hashes(&mut self, hashes: &[u64]) -> Result<()> {
-        self.insert_each(hashes.len(), |index| hashes[index])
-    }
-
-    fn insert_many<K: Key>(&mut self, keys: &[K]) -> Result<()> {
-        let hashing = self.hashing;
-        self.insert_each(
-            keys.len(),
-            #[inline(always)]
-            move |index| hashing.hash(&keys[index]),
-        )
+    fn insert_hashes(&mut self, mut hashes: &[u64]) -> Result<()> {
+        while !hashes.is_empty() {
+            // Takes as many as would fit if all of them were new.
+            let room = (self.limit - self.keys).min(hashes.len() as u64) as usize;
+            if room == 0 {
+                return self.refuse_new(hashes);
+            }
+            self.keys += self.kernel.insert_all(&mut self.blocks, &hashes[..room]);
+            hashes = &hashes[room..];
+        }
+        Ok(())
     }
 }
 
@@ -254,7 +194,7 @@ impl Summary for BloomFilter {
             ("capacity", Fact::Count(self.capacity)),
             ("max_fpr", Fact::Number(self.max_fpr)),
             ("bits_per_key", Fact::Number(8.0 * self.memory() as f64 / self.capacity as f64)),
-            ("probes", Fact::Count(self.lanes.count().into())),
+            ("probes", Fact::Count(self.lanes.into())),
         ]
     }
 
@@ -277,8 +217,8 @@ impl Summary for BloomFilter {
         if after == before {
             return Ok(());
         }
-        let (a, b) = (self.tally.keys, other.tally.keys);
-        let keys = sizing::keys_behind(after, other.blocks.len(), self.lanes.count());
+        let (a, b) = (self.keys, other.keys);
+        let keys = sizing::keys_behind(after, other.blocks.len(), self.lanes);
         let keys = keys.clamp(a.max(b).max(1), a.saturating_add(b).max(1));
         let limit = self.capacity.saturating_add(sizing::margin(self.capacity));
         if keys > limit {
@@ -288,30 +228,29 @@ impl Summary for BloomFilter {
             )));
         }
         ours.iter_mut().zip(theirs).for_each(|(ours, theirs)| *ours |= theirs);
-        self.tally = Tally { keys, limit };
+        (self.keys, self.limit) = (keys, limit);
         Ok(())
     }
 
     fn write<'a>(&'a self, file: &mut Writer<'a>) {
         let mut head = Encoder::default();
-        head.number(self.lanes.count()).number(self.capacity).word(self.max_fpr.to_bits());
-        head.number(self.tally.keys).number(self.tally.limit);
+        head.number(self.lanes).number(self.capacity).word(self.max_fpr.to_bits());
+        head.number(self.keys).number(self.limit);
         file.section(HEAD, head.finish());
         file.section(BLOCKS, bytemuck::cast_slice::<_, u8>(&self.blocks));
     }
 
     fn read(file: &mut Reader) -> Result<Self> {
-        let (lanes, capacity, max_fpr, tally) = file.decode(HEAD, |from| {
-            let (lanes, capacity, max_fpr) = (from.number()?, from.number()?, f64::from_bits(from.word()?));
-            Ok((lanes, capacity, max_fpr, Tally { keys: from.number()?, limit: from.number()? }))
+        let (lanes, capacity, max_fpr, keys, limit) = file.decode(HEAD, |from| {
+            Ok((from.number()?, from.number()?, f64::from_bits(from.word()?), from.number()?, from.number()?))
         })?;
         let blocks: Buffer<Block> = file.take(BLOCKS)?;
-        check(Lanes::COUNTS.contains(&lanes), "its number of lanes is out of range")?;
+        check(LANES.contains(&lanes), "its number of lanes is out of range")?;
         check((1..=sizing::MAX_BLOCKS).contains(&(blocks.len() as u64)), "its size is out of range")?;
         check(max_fpr > 0.0 && max_fpr < 1.0, "its rate is out of range")?;
-        check((1..=tally.limit).contains(&capacity) && tally.keys <= tally.limit, "its counts disagree")?;
-        let (lanes, hashing) = (Lanes::new(lanes), file.hashing());
-        Ok(Self { blocks, lanes, tally, capacity, max_fpr, hashing, level: simd::level() })
+        check((1..=limit).contains(&capacity) && keys <= limit, "its counts disagree")?;
+        let kernel = kernel::choose(simd::level(), lanes);
+        Ok(Self { blocks, lanes, kernel, keys, limit, capacity, max_fpr, hashing: file.hashing() })
     }
 
     fn filter_view(&self) -> Option<&dyn Filter> {

@@ -4,7 +4,8 @@
 //! classic formula would undersize. Only arithmetic that IEEE 754 defines to the bit is used: every
 //! platform must arrive at the same shape, or their filters would not merge.
 
-use super::block::{BITS, Lanes};
+use super::block::BITS;
+use super::kernel::LANES;
 use crate::{Error, Result};
 
 /// Beyond this, the bits that choose a block would overlap those that choose the pattern.
@@ -32,7 +33,7 @@ impl Shape {
             )));
         }
         let keys = planned_keys(capacity)?;
-        let shapes = Lanes::COUNTS.map(|lanes| {
+        let shapes = LANES.map(|lanes| {
             let load = highest_load(lanes, |block| block.fpr <= fpr);
             ((keys / Expected::at(load, lanes).counted).ceil(), lanes)
         });
@@ -49,7 +50,7 @@ impl Shape {
         }
         let keys = planned_keys(capacity)?;
         let blocks = (capacity as f64 * bits_per_key / f64::from(BITS)).ceil();
-        let (fpr, lanes) = least(Lanes::COUNTS.map(|lanes| {
+        let (fpr, lanes) = least(LANES.map(|lanes| {
             let load = highest_load(lanes, |block| block.counted <= keys / blocks);
             (Expected::at(load, lanes).fpr, lanes)
         }));
@@ -91,8 +92,8 @@ fn checked_blocks(blocks: f64, capacity: u64) -> Result<usize> {
 }
 
 /// The choice of lanes with the lowest cost; of equals, the one with the most lanes.
-fn least(costs: [(f64, u32); 5]) -> (f64, u32) {
-    costs.into_iter().rev().min_by(|a, b| a.0.total_cmp(&b.0)).expect("there are five")
+fn least(costs: [(f64, u32); LANES.len()]) -> (f64, u32) {
+    costs.into_iter().rev().min_by(|a, b| a.0.total_cmp(&b.0)).expect("there are lanes")
 }
 
 /// The highest mean number of keys in a block at which `fits` still holds.

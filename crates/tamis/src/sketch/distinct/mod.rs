@@ -14,10 +14,11 @@ use self::estimator::Running;
 use self::register::Register;
 use self::sketch::Sketch;
 use super::Budgeted;
+use crate::batch::{self, CHUNK};
 use crate::error::check;
 use crate::format::{Decoder, Encoder, Reader, Tag, Writer};
 use crate::table::Table;
-use crate::{Error, Estimate, Fact, Facts, Hashing, Key, Result, Summary, batch};
+use crate::{Error, Estimate, Fact, Facts, Hashing, Key, Result, Summary};
 
 /// A sketch has `2^precision` registers.
 const MIN_PRECISION: u32 = 4;
@@ -67,33 +68,28 @@ impl Exact {
         self.wanted.min(self.affordable)
     }
 
-    /// Adds items until one does not fit, and returns those from there on.
-    #[inline(always)]
-    fn add_each<'a, T>(&mut self, items: &'a [T], hash_of: impl Fn(&T) -> u64) -> &'a [T] {
-        let mut taken = items.len();
+    /// Adds hashes until one does not fit, and returns those from there on.
+    fn add_hashes<'a>(&mut self, hashes: &'a [u64]) -> &'a [u64] {
+        let mut taken = hashes.len();
         batch::drive(
             &mut self.hashes,
-            items.len(),
+            hashes.len(),
+            |table, index| table.prefetch(hashes[index]),
             #[inline(always)]
-            |table, index| {
-                let hash = hash_of(&items[index]);
-                table.prefetch(hash);
-                hash
-            },
-            #[inline(always)]
-            |table, index, hash| {
-                if table.entry(hash).is_none() {
+            |table, index, ()| {
+                if table.entry(hashes[index]).is_none() {
                     taken = taken.min(index);
                 }
             },
         );
-        &items[taken..]
+        &hashes[taken..]
     }
 
     fn iter(&self) -> impl Iterator<Item = u64> {
         self.hashes.iter().map(|(hash, ())| hash)
     }
 
+    #[cold]
     fn to_sketch(&self) -> Sketch {
         let mut sketch = Sketch::new(self.precision());
         self.iter().for_each(|hash| sketch.add(hash));
@@ -161,12 +157,10 @@ impl Distinct {
 
     /// Counts each key, faster than one by one.
     pub fn add_many<K: Key>(&mut self, keys: &[K]) {
-        let hashing = self.hashing;
-        self.add_each(
-            keys,
-            #[inline(always)]
-            move |key| hashing.hash(key),
-        );
+        let mut hashes = [0; CHUNK];
+        for keys in keys.chunks(CHUNK) {
+            self.add_hashes(self.hashing.hash_many(keys, &mut hashes));
+        }
     }
 
     /// Counts the key that has this hash under [`hashing`](Summary::hashing).
@@ -187,23 +181,14 @@ impl Distinct {
     /// Counts that were each given a share of the hashes, chosen by some of their bits, must be
     /// merged before they are read, unless they are exact.
     pub fn add_hashes(&mut self, hashes: &[u64]) {
-        self.add_each(hashes, |&hash| hash);
-    }
-
-    #[inline(always)]
-    fn add_each<T>(&mut self, mut items: &[T], hash_of: impl Fn(&T) -> u64 + Copy) {
-        // In pieces, so that a long batch does not go on probing a table that has filled.
-        while let State::Exact(exact) = &mut self.state {
-            let piece = &items[..items.len().min(4096)];
-            let refused = exact.add_each(piece, hash_of).len();
-            items = &items[piece.len() - refused..];
-            if items.is_empty() {
-                return;
-            } else if refused > 0 {
-                break;
+        for mut hashes in hashes.chunks(CHUNK) {
+            if let State::Exact(exact) = &mut self.state {
+                hashes = exact.add_hashes(hashes);
+            }
+            if !hashes.is_empty() {
+                self.sketch().add_hashes(hashes);
             }
         }
-        self.sketch().add_each(items, hash_of);
     }
 
     /// The count: exact, or with bounds that hold 99% of the time.
@@ -251,7 +236,6 @@ impl Distinct {
         self.sketch();
     }
 
-    #[cold]
     fn sketch(&mut self) -> &mut Sketch {
         if let State::Exact(exact) = &self.state {
             self.state = State::Sketch(exact.to_sketch());

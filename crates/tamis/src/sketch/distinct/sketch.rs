@@ -4,8 +4,8 @@ use super::estimator::{self, Running};
 use super::register::{HISTORY, Register, TOP_LEVEL, TOTAL_WEIGHT, VALUE_BITS, level_of, value_of, weight};
 use crate::Estimate;
 
-/// How many hashes are sifted at a time.
-const CHUNK: usize = 256;
+/// How many hashes are sifted at a time. A byte counts them, which spares a bounds check.
+const CHUNK: usize = 128;
 
 #[derive(Clone, Debug)]
 pub(super) struct Sketch {
@@ -56,17 +56,15 @@ impl Sketch {
     }
 
     /// Sifts without a branch, since midway through a stream the outcome is a coin toss.
-    #[inline(always)]
-    pub fn add_each<T>(&mut self, items: &[T], hash_of: impl Fn(&T) -> u64) {
-        let mut kept = [0; CHUNK];
-        for items in items.chunks(CHUNK) {
-            let (settled, mut len) = (self.settled, 0);
-            for item in items {
-                let hash = hash_of(item);
-                kept[len % CHUNK] = hash;
-                len += usize::from(hash & settled == 0);
+    pub fn add_hashes(&mut self, hashes: &[u64]) {
+        let mut kept = [0; 256];
+        for hashes in hashes.chunks(CHUNK) {
+            let (settled, mut len) = (self.settled, 0u8);
+            for &hash in hashes {
+                kept[usize::from(len)] = hash;
+                len += u8::from(hash & settled == 0);
             }
-            kept[..len].iter().for_each(|&hash| self.offer(hash));
+            kept[..len.into()].iter().for_each(|&hash| self.offer(hash));
         }
     }
 

@@ -1,0 +1,107 @@
+//! The filter's four operations, compiled for each vector level and each number of lanes.
+//!
+//! A filter picks its kernel once. Choosing the level and the lanes in every call, as a batch can
+//! afford to, made single calls take 8.2 ns where they now take about 6 (Zen 3, a million keys).
+
+use std::fmt::Debug;
+
+use fearless_simd::{Level, Simd, dispatch};
+
+use super::block::{Block, Pattern, locate};
+use crate::batch;
+use crate::simd::prefetch;
+
+/// The numbers of lanes that a block can have. A key sets one bit in each.
+pub(super) const LANES: [u32; 3] = [4, 8, 16];
+
+pub(super) trait Kernel: Debug + Send + Sync {
+    fn contains(&self, block: &Block, hash: u64) -> bool;
+
+    /// Returns whether a bit changed.
+    fn insert(&self, block: &mut Block, hash: u64) -> bool;
+
+    fn contains_all(&self, blocks: &[Block], hashes: &[u64], found: &mut [bool]);
+
+    /// Returns how many of the hashes changed a bit.
+    fn insert_all(&self, blocks: &mut [Block], hashes: &[u64]) -> u64;
+}
+
+/// The kernel for one of [`LANES`].
+pub(super) fn choose(level: Level, lanes: u32) -> &'static dyn Kernel {
+    // A kernel has no size, so nothing is allocated or leaked.
+    Box::leak(dispatch!(level, simd => match lanes {
+        4 => Box::new(Compiled::<_, 4>(simd)) as Box<dyn Kernel>,
+        8 => Box::new(Compiled::<_, 8>(simd)),
+        _ => Box::new(Compiled::<_, 16>(simd)),
+    }))
+}
+
+#[derive(Debug)]
+struct Compiled<S, const K: usize>(S);
+
+impl<S: Simd, const K: usize> Kernel for Compiled<S, K> {
+    fn contains(&self, block: &Block, hash: u64) -> bool {
+        let simd = self.0;
+        simd.vectorize(
+            #[inline(always)]
+            move || Pattern::<S, K>::of(simd, hash).is_in(block),
+        )
+    }
+
+    fn insert(&self, block: &mut Block, hash: u64) -> bool {
+        let simd = self.0;
+        simd.vectorize(
+            #[inline(always)]
+            move || Pattern::<S, K>::of(simd, hash).add_to(block),
+        )
+    }
+
+    fn contains_all(&self, mut blocks: &[Block], hashes: &[u64], found: &mut [bool]) {
+        let simd = self.0;
+        simd.vectorize(
+            #[inline(always)]
+            move || {
+                let found = &mut found[..hashes.len()];
+                batch::drive(
+                    &mut blocks,
+                    hashes.len(),
+                    #[inline(always)]
+                    |blocks, index| fetch(blocks, hashes[index]),
+                    #[inline(always)]
+                    |blocks, index, at| {
+                        found[index] = Pattern::<S, K>::of(simd, hashes[index]).is_in(&blocks[at])
+                    },
+                );
+            },
+        );
+    }
+
+    fn insert_all(&self, blocks: &mut [Block], hashes: &[u64]) -> u64 {
+        let simd = self.0;
+        simd.vectorize(
+            #[inline(always)]
+            move || {
+                let mut changed = 0;
+                batch::drive(
+                    blocks,
+                    hashes.len(),
+                    #[inline(always)]
+                    |blocks, index| fetch(blocks, hashes[index]),
+                    #[inline(always)]
+                    |blocks, index, at| {
+                        changed += u64::from(Pattern::<S, K>::of(simd, hashes[index]).add_to(&mut blocks[at]))
+                    },
+                );
+                changed
+            },
+        )
+    }
+}
+
+/// Finds the block of `hash`, and starts loading it.
+#[inline(always)]
+fn fetch(blocks: &[Block], hash: u64) -> usize {
+    let at = locate(hash, blocks.len());
+    prefetch(blocks.as_ptr().wrapping_add(at));
+    at
+}
