@@ -123,7 +123,7 @@ impl<S: Simd, const K: usize> Pattern<S, K> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::kernel::{LANES, choose};
+    use super::super::kernel::{Kernel, LANES};
     use super::*;
     use crate::key::mix;
 
@@ -137,7 +137,7 @@ mod tests {
                     let word = lane + lanes * ((product >> (23 + lanes.ilog2())) % (16 / lanes));
                     expected.0.as_flattened_mut()[word as usize] |= SIGN >> (product >> 27);
                 }
-                let kernel = choose(level, lanes);
+                let kernel = Kernel::new(level, lanes);
                 assert!(!kernel.contains(&block, hash));
                 assert!(kernel.insert(&mut block, hash));
                 assert!(kernel.contains(&block, hash) && !kernel.insert(&mut block, hash));

@@ -14,7 +14,7 @@ use crate::simd::prefetch;
 /// The numbers of lanes that a block can have. A key sets one bit in each.
 pub(super) const LANES: [u32; 3] = [4, 8, 16];
 
-pub(super) trait Kernel: Debug + Send + Sync {
+pub(super) trait Operations: Debug + Send + Sync {
     fn contains(&self, block: &Block, hash: u64) -> bool;
 
     /// Returns whether a bit changed.
@@ -26,20 +26,69 @@ pub(super) trait Kernel: Debug + Send + Sync {
     fn insert_all(&self, blocks: &mut [Block], hashes: &[u64]) -> u64;
 }
 
-/// The kernel for one of [`LANES`].
-pub(super) fn choose(level: Level, lanes: u32) -> &'static dyn Kernel {
-    // A kernel has no size, so nothing is allocated or leaked.
-    Box::leak(dispatch!(level, simd => match lanes {
-        4 => Box::new(Compiled::<_, 4>(simd)) as Box<dyn Kernel>,
-        8 => Box::new(Compiled::<_, 8>(simd)),
-        _ => Box::new(Compiled::<_, 16>(simd)),
-    }))
+#[cfg(target_arch = "aarch64")]
+type Usual = fearless_simd::Neon;
+#[cfg(target_arch = "x86_64")]
+type Usual = fearless_simd::Avx2;
+#[cfg(not(any(target_arch = "aarch64", target_arch = "x86_64")))]
+type Usual = fearless_simd::Fallback;
+
+fn usual(level: Level) -> Option<Usual> {
+    #[cfg(target_arch = "aarch64")]
+    return level.as_neon();
+    #[cfg(target_arch = "x86_64")]
+    return level.as_avx2();
+    #[cfg(not(any(target_arch = "aarch64", target_arch = "x86_64")))]
+    return level.is_fallback().then(Usual::new);
+}
+
+/// The operations for one level and one of [`LANES`].
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Kernel {
+    pub any: &'static dyn Operations,
+    /// Set for eight lanes on a usual CPU, where a single call skips the trip through `any`.
+    direct: Option<Usual>,
+}
+
+impl Kernel {
+    pub fn new(level: Level, lanes: u32) -> Self {
+        // These boxes have no size, so nothing is allocated or leaked.
+        let any = Box::leak(dispatch!(level, simd => match lanes {
+            4 => Box::new(Compiled::<_, 4>(simd)) as Box<dyn Operations>,
+            8 => Box::new(Compiled::<_, 8>(simd)),
+            _ => Box::new(Compiled::<_, 16>(simd)),
+        }));
+        Self { any, direct: usual(level).filter(|_| lanes == 8) }
+    }
+
+    #[inline(always)]
+    pub fn contains(&self, block: &Block, hash: u64) -> bool {
+        match self.direct {
+            Some(simd) => Compiled::<_, 8>(simd).contains(block, hash),
+            None => {
+                std::hint::cold_path();
+                self.any.contains(block, hash)
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn insert(&self, block: &mut Block, hash: u64) -> bool {
+        match self.direct {
+            Some(simd) => Compiled::<_, 8>(simd).insert(block, hash),
+            None => {
+                std::hint::cold_path();
+                self.any.insert(block, hash)
+            }
+        }
+    }
 }
 
 #[derive(Debug)]
 struct Compiled<S, const K: usize>(S);
 
-impl<S: Simd, const K: usize> Kernel for Compiled<S, K> {
+impl<S: Simd, const K: usize> Operations for Compiled<S, K> {
+    #[inline(always)]
     fn contains(&self, block: &Block, hash: u64) -> bool {
         let simd = self.0;
         simd.vectorize(
@@ -48,6 +97,7 @@ impl<S: Simd, const K: usize> Kernel for Compiled<S, K> {
         )
     }
 
+    #[inline(always)]
     fn insert(&self, block: &mut Block, hash: u64) -> bool {
         let simd = self.0;
         simd.vectorize(

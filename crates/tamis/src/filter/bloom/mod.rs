@@ -40,7 +40,7 @@ const BLOCKS: Tag = *b"bits";
 pub struct BloomFilter {
     blocks: Buffer<Block>,
     lanes: u32,
-    kernel: &'static dyn Kernel,
+    kernel: Kernel,
     /// The keys that set a bit, which a repeated key never does.
     keys: u64,
     /// The most that `keys` may be: the capacity, plus its margin once a merge has made `keys` an estimate.
@@ -65,7 +65,7 @@ impl BloomFilter {
         Ok(Self {
             blocks: Buffer::try_zeroed(shape.blocks)?,
             lanes: shape.lanes,
-            kernel: kernel::choose(simd::level(), shape.lanes),
+            kernel: Kernel::new(simd::level(), shape.lanes),
             keys: 0,
             limit: capacity,
             capacity,
@@ -85,7 +85,7 @@ impl BloomFilter {
 
     /// The same filter on other vector instructions, which changes its speed and nothing else.
     pub fn with_level(self, level: Level) -> Self {
-        Self { kernel: kernel::choose(level, self.lanes), ..self }
+        Self { kernel: Kernel::new(level, self.lanes), ..self }
     }
 
     /// How many different keys it holds, less those that were false positives when they came.
@@ -150,7 +150,7 @@ impl Filter for BloomFilter {
 
     fn contains_hashes(&self, hashes: &[u64], found: &mut [bool]) {
         assert_eq!(hashes.len(), found.len(), "there must be one answer for each key");
-        self.kernel.contains_all(&self.blocks, hashes, found);
+        self.kernel.any.contains_all(&self.blocks, hashes, found);
     }
 }
 
@@ -172,7 +172,7 @@ impl Insert for BloomFilter {
             if room == 0 {
                 return self.refuse_new(hashes);
             }
-            self.keys += self.kernel.insert_all(&mut self.blocks, &hashes[..room]);
+            self.keys += self.kernel.any.insert_all(&mut self.blocks, &hashes[..room]);
             hashes = &hashes[room..];
         }
         Ok(())
@@ -249,7 +249,7 @@ impl Summary for BloomFilter {
         check((1..=sizing::MAX_BLOCKS).contains(&(blocks.len() as u64)), "its size is out of range")?;
         check(max_fpr > 0.0 && max_fpr < 1.0, "its rate is out of range")?;
         check((1..=limit).contains(&capacity) && keys <= limit, "its counts disagree")?;
-        let kernel = kernel::choose(simd::level(), lanes);
+        let kernel = Kernel::new(simd::level(), lanes);
         Ok(Self { blocks, lanes, kernel, keys, limit, capacity, max_fpr, hashing: file.hashing() })
     }
 
