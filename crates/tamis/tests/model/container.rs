@@ -1,0 +1,161 @@
+use std::fs;
+use std::path::Path;
+
+use fastrand::Rng;
+use tamis::filter::BloomFilter;
+use tamis::format::{Reader, Writer, replace};
+use tamis::prelude::*;
+use tamis::sketch::{Distinct, Goal, Persistent, Quantiles, Top, WeightedTop};
+use tamis::{Amount, AnySummary, Error, GroupKey, Groups, Hashing, Registry, Secret};
+
+/// Every kind in every mode, by the name of its golden file.
+fn samples() -> Vec<(String, Box<dyn AnySummary>)> {
+    let mut samples: Vec<(_, Box<dyn AnySummary>)> = Vec::new();
+    for (mode, len) in [("exact", 12u32), ("sketch", 2000)] {
+        let keys: Vec<_> = (1..=len)
+            .map(|record| format!("key-{}", if record % 2 == 0 { len / record } else { record }))
+            .collect();
+        let (mut distinct, mut quantiles) =
+            (Distinct::with_error(0.03).unwrap(), Quantiles::new().with_memory(2048));
+        let (mut top, mut sums) = (Top::new(3).with_memory(2048), WeightedTop::weighted(3).with_memory(2048));
+        let mut persistent = Persistent::new(Goal::default()).unwrap().with_period("1h").with_memory(4096);
+        for (record, key) in (0..).zip(&keys) {
+            distinct.add(key);
+            top.add(key);
+            sums.add_weighted(key, Amount::from_units(i128::from(record) << 55)).unwrap();
+            persistent.add(key, 480_000 + i64::from(record % 90));
+            quantiles.add(f64::from(record) * 0.25 - 1.0).unwrap();
+        }
+        distinct.forget_order();
+        let all: [Box<dyn AnySummary>; 5] =
+            [Box::new(distinct), Box::new(top), Box::new(sums), Box::new(persistent), Box::new(quantiles)];
+        samples.extend(all.map(|summary| (format!("{}-{mode}", summary.kind()), summary)));
+    }
+    let mut bloom = BloomFilter::new(100, 0.01).unwrap();
+    bloom.insert_many(&["a", "b", "42"]).unwrap();
+    let mut groups = Groups::new(Hashing::default(), Some("1d".into()));
+    groups.insert(GroupKey { period: Some(20_000), name: Some(b"GET".into()) }, &*samples[0].1);
+    samples.extend([("bloom".into(), Box::new(bloom) as _), ("groups".into(), Box::new(groups) as _)]);
+    samples
+}
+
+fn read(bytes: &[u8]) -> tamis::Result<Box<dyn AnySummary>> {
+    Registry::default().read(Reader::from_bytes(bytes, None)?)
+}
+
+/// A golden file is written once, when its kind or format version is new, and never changed.
+#[test]
+fn golden_files_open_whole() {
+    let samples = samples();
+    assert!(Registry::default().kinds().all(|kind| samples.iter().any(|(_, sample)| sample.kind() == kind)));
+    for (name, sample) in samples {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join(format!("tests/golden/v{}/{name}.tamis", tamis::format::VERSION));
+        if !path.exists() && std::env::var_os("TAMIS_WRITE_GOLDEN").is_some() {
+            sample.save(&path).unwrap();
+        }
+        let golden = fs::read(&path).unwrap();
+        assert!(sample.to_bytes() == golden, "{name} is written differently");
+        assert!(read(&golden).unwrap().to_bytes() == golden, "{name} does not open whole");
+    }
+}
+
+#[test]
+fn any_cut_or_flipped_bit_is_an_error() {
+    for (name, sample) in samples() {
+        let mut bytes = sample.to_bytes();
+        for at in 0..bytes.len() {
+            assert!(read(&bytes[..at]).is_err(), "{name} cut at {at}");
+            bytes[at] ^= 1 << (at % 8);
+            assert!(read(&bytes).is_err(), "{name} flipped at {at}");
+            bytes[at] ^= 1 << (at % 8);
+        }
+        bytes.push(0);
+        assert!(read(&bytes).is_err());
+    }
+    assert!(matches!(read(b"ip,count\n"), Err(Error::Foreign)));
+}
+
+#[test]
+fn altered_contents_with_good_checksums_never_panic() {
+    let (rng, mut opened) = (&mut Rng::with_seed(0), 0);
+    for (_, sample) in samples() {
+        let mut file = Reader::from_bytes(&sample.to_bytes(), None).unwrap();
+        let tags = [b"top ", b"pers", b"qnts", b"grps"];
+        let Some((tag, section)) = tags.into_iter().find_map(|&tag| Some((tag, file.take::<u8>(tag).ok()?)))
+        else {
+            continue;
+        };
+        for _ in 0..3000 {
+            let mut bytes = section.to_vec();
+            let at = rng.usize(..bytes.len()).min(rng.usize(..bytes.len()));
+            match rng.u8(..3) {
+                0 => bytes[at] = rng.u8(..),
+                1 => drop(bytes.splice(at..at, vec![0xff; rng.usize(1..19)])),
+                _ => bytes[at] ^= 1 << rng.u8(..8),
+            }
+            let (mut writer, mut altered) = (Writer::new(sample.kind(), &Hashing::default()), Vec::new());
+            writer.section(tag, bytes);
+            writer.finish(&mut altered).unwrap();
+            if let (Ok(mut summary), Ok(twin)) = (read(&altered), read(&altered)) {
+                opened += 1;
+                let _ = summary.merge_any(&*twin);
+                exercise(&mut *summary);
+            }
+        }
+    }
+    assert!(opened > 1000);
+}
+
+fn exercise(summary: &mut dyn AnySummary) {
+    if let Some(top) = summary.downcast_mut::<Top>() {
+        (0..100).for_each(|key| top.add(key));
+        top.items();
+    } else if let Some(top) = summary.downcast_mut::<WeightedTop>() {
+        let _ = (0..100).try_for_each(|key| top.add_weighted(key, Amount::from(key)));
+        top.items();
+    } else if let Some(persistent) = summary.downcast_mut::<Persistent>() {
+        (0..100).for_each(|key| persistent.add(key, key));
+        persistent.items();
+    } else if let Some(quantiles) = summary.downcast_mut::<Quantiles>() {
+        quantiles.add(1.0).unwrap();
+        quantiles.quantile(0.5).unwrap();
+    }
+    summary.any_facts();
+    summary.to_bytes();
+}
+
+#[test]
+fn a_merge_names_the_difference() {
+    let top = |hashing| Top::new(1).with_hashing(hashing);
+    let error = top(Hashing::with_seed(7)).merge(&top(Hashing::with_seed(42))).unwrap_err();
+    assert_eq!(error.to_string(), "their hash seeds differ (7 and 42)");
+    let error = top(Hashing::default()).merge_any(&Distinct::new()).unwrap_err();
+    assert_eq!(error.to_string(), "their kinds differ (top and distinct)");
+}
+
+#[test]
+fn a_secret_is_needed_and_never_stored() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, secret) = (folder.path().join("top.tamis"), Secret::new(b"correct horse battery").unwrap());
+    let mut top = Top::new(1).with_hashing(Hashing::default().with_secret(secret));
+    top.add("a");
+    top.save(&path).unwrap();
+    assert!(matches!(Top::<u64>::load(&path).unwrap_err().cause(), Error::SecretNeeded));
+    let wrong = Top::<u64>::load_with_secret(&path, &Secret::new(b"other").unwrap());
+    assert!(matches!(wrong.unwrap_err().cause(), Error::WrongSecret));
+    assert_eq!(Top::load_with_secret(&path, &secret).unwrap().items(), top.items());
+    assert!(!fs::read(&path).unwrap().windows(5).any(|bytes| bytes == b"horse"));
+}
+
+#[test]
+fn a_failed_save_leaves_the_old_file_and_nothing_else() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("kept.tamis");
+    fs::write(&path, "old").unwrap();
+    let error =
+        replace(&path, |out| out.write_all(&[0; 100_000]).and(Err(std::io::ErrorKind::StorageFull.into())))
+            .unwrap_err();
+    assert!(error.to_string().contains("kept.tamis"));
+    assert_eq!((fs::read(&path).unwrap(), fs::read_dir(&folder).unwrap().count()), (b"old".to_vec(), 1));
+}
