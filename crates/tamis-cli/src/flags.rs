@@ -87,20 +87,27 @@ impl Reading {
         }
     }
 
+    /// Whether some input is a pipe or a terminal, which may never end.
+    pub fn has_stream(&self) -> bool {
+        let stdin = self.reads_stdin().then(|| Handle::stdin()?.as_file().metadata());
+        let mut inputs = self.paths.iter().map(fs::metadata).chain(stdin).flatten();
+        inputs.any(|input| !input.is_file() && !input.is_dir())
+    }
+
+    fn reads_stdin(&self) -> bool {
+        self.paths.is_empty() || self.paths.iter().any(|path| path == Path::new("-"))
+    }
+
     /// Fails if writing a summary to `target` would destroy the data that is to be read.
     pub fn protect_from(&self, target: &Path) -> Result<()> {
         if !target.is_file() || tamis::format::is_summary(target) {
             return Ok(());
         }
-        let is_stdin =
-            || Handle::stdin().is_ok_and(|stdin| Handle::from_path(target).is_ok_and(|file| file == stdin));
         let real = target.canonicalize()?;
-        let reads_target = |path: &PathBuf| match path.to_str() {
-            Some("-") => is_stdin(),
-            _ => path.canonicalize().is_ok_and(|path| real.starts_with(path)),
-        };
+        let is_named = self.paths.iter().flat_map(fs::canonicalize).any(|path| real.starts_with(path));
+        let is_stdin = self.reads_stdin() && Handle::stdin()? == Handle::from_path(target)?;
         ensure!(
-            !(self.paths.iter().any(reads_target) || (self.paths.is_empty() && is_stdin())),
+            !is_named && !is_stdin,
             "{} is an input, and writing the summary there would destroy it\nName another file.",
             target.display()
         );

@@ -7,13 +7,14 @@ use std::thread;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use tamis_input::Input;
 use tamis_query::Control;
 
 use crate::output::notes::note;
 
 const QUIET_START: Duration = Duration::from_secs(1);
 const REDRAW: Duration = Duration::from_millis(100);
+/// How long after Ctrl-C a stream may still take to show its format.
+const LAST_CHANCE: Duration = Duration::from_millis(600);
 /// What a shell reports for a process that Ctrl-C ended.
 const INTERRUPTED: i32 = 130;
 
@@ -57,22 +58,29 @@ fn draw_bar(control: &Control, goes_on: impl Fn() -> bool) {
     }
 }
 
-/// Does `work`. If `input` is a stream, which may never end, Ctrl-C makes it finish with what it has.
+/// Does `work`. If `is_endless`, Ctrl-C makes it finish with what it has.
 /// Otherwise, or the second time, Ctrl-C ends the process.
-pub fn interruptible<T>(input: Option<&Input>, control: &Arc<Control>, work: impl FnOnce() -> T) -> T {
+pub fn interruptible<T>(is_endless: bool, control: &Arc<Control>, work: impl FnOnce() -> T) -> T {
     fn swap(control: Option<Arc<Control>>) -> Option<Arc<Control>> {
         std::mem::replace(&mut STOPPABLE.lock().unwrap_or_else(PoisonError::into_inner), control)
     }
     static HANDLER: Once = Once::new();
 
-    if input.is_none_or(Input::rereadable) {
+    if !is_endless {
         return work();
     }
     swap(Some(control.clone()));
     HANDLER.call_once(|| {
         // Without the handler, Ctrl-C still ends the process.
         let _ = ctrlc::set_handler(|| match swap(None) {
-            Some(control) => control.stop(),
+            Some(control) => {
+                control.stop();
+                thread::sleep(LAST_CHANCE);
+                if control.progress().pass == 0 {
+                    note("interrupted before the first record");
+                    std::process::exit(INTERRUPTED);
+                }
+            }
             None => std::process::exit(INTERRUPTED),
         });
     });

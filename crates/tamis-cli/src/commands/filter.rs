@@ -163,18 +163,20 @@ pub struct Query {
 impl Query {
     fn run(self, out: &mut Stdout) -> Result<Status> {
         let saved = filter::open(&self.file, self.secret.read()?.as_ref())?;
-        let (input, settings) = (self.keys.open(false)?, self.keys.threads.settings());
+        let settings = self.keys.threads.settings();
         let selection = Selection { key: self.keys.key(), invert: self.invert_match };
-        let shares_terminal = out.is_terminal() && !self.count;
+        let prints_to_terminal = out.is_terminal() && !self.count;
         let sink = (!self.count).then_some(&mut *out as &mut (dyn Write + Send));
-        let query = || filter::query(&*saved, &input, &selection, &settings, sink);
-        let found = match (self.count, shares_terminal) {
-            (true, _) => watch::interruptible(Some(&input), &settings.control, || {
-                watch::with_progress(&settings.control, query)
-            }),
-            (_, false) => watch::with_progress(&settings.control, query),
-            (_, true) => query(),
-        };
+        let found =
+            watch::interruptible(self.count && self.keys.reading.has_stream(), &settings.control, || {
+                let input = self.keys.open(false)?;
+                let query = || filter::query(&*saved, &input, &selection, &settings, sink);
+                anyhow::Ok(if prints_to_terminal {
+                    query()
+                } else {
+                    watch::with_progress(&settings.control, query)
+                }?)
+            });
         if out.is_closed() {
             return Ok(Status::Success);
         }

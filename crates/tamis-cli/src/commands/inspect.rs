@@ -67,7 +67,9 @@ impl Report for Description {
         let values = self.0.iter().map(|(_, fact)| match fact {
             Fact::Count(count) => grouped(count),
             Fact::Number(rate) if rate.abs() < 1.0 => rounded(*rate, 3).to_string(),
-            Fact::Number(number) => grouped(rounded(*number, 12)),
+            Fact::Number(number) => {
+                grouped(format!("{number:.3}").trim_end_matches('0').trim_end_matches('.'))
+            }
             Fact::Flag(flag) => if *flag { "yes" } else { "no" }.into(),
             Fact::Text(text) => text.clone(),
         });

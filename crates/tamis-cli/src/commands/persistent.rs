@@ -7,7 +7,7 @@ use tamis_query::{Answer, Every, Grouping, Periods, PersistentQuery, PersistentR
 
 use super::question::Question;
 use crate::flags::{ClientKey, Time, number};
-use crate::output::answer::{View, rows};
+use crate::output::answer::{View, note_coverage, period_label, rows};
 use crate::output::screen::{Grid, Line, PLAIN};
 use crate::output::{Record, Stdout, chart};
 
@@ -53,7 +53,8 @@ impl Args {
             by: self.by,
         };
         let grouping = Grouping { by: query.by.clone(), every: None, time: query.time.clone() };
-        let view = PersistentView { title: query.key.as_deref().unwrap_or("key") };
+        let is_whole = query.min.is_some() && query.rows.is_none();
+        let view = PersistentView { title: query.key.as_deref().unwrap_or("key"), is_whole };
         let ask = |data: &_, settings: &_| query.run(data, settings);
         self.question.answer(&[&query.key], &grouping, ask, view, out)
     }
@@ -61,7 +62,16 @@ impl Args {
 
 pub struct PersistentView<'a> {
     /// What the column of keys is called.
-    pub title: &'a str,
+    title: &'a str,
+    /// Whether no limit on the rows cuts the list short.
+    is_whole: bool,
+}
+
+impl<'a> PersistentView<'a> {
+    /// A view of the leading keys of the field `title`.
+    pub fn of(title: &'a str) -> Self {
+        Self { title, is_whole: false }
+    }
 }
 
 impl View for PersistentView<'_> {
@@ -97,11 +107,19 @@ impl View for PersistentView<'_> {
             all.map(|row| chart::timeline(row.seen.iter().map(|at| at.abs_diff(first)), span, room));
         grid.text(&axis(periods, room), timelines).lines(width)
     }
+
+    fn notes(&self, answer: &Answer<PersistentRow>) {
+        if let Some(covered) = rows(answer).map(|(_, row)| row.count).sum()
+            && !self.is_whole
+        {
+            note_coverage(answer, covered, true);
+        }
+    }
 }
 
 /// The title over timelines of `width` columns: the first period, and the last if it fits.
 fn axis(periods: &Periods, width: usize) -> String {
-    let [first, last] = [periods.first(), periods.last()].map(|period| periods.label(period));
+    let [first, last] = [periods.first(), periods.last()].map(|period| period_label(periods, period));
     match width.checked_sub(first.chars().count()) {
         Some(rest) if rest > last.chars().count() => format!("{first}{last:>rest$}"),
         _ => format!("from {first}"),

@@ -1,6 +1,7 @@
 //! `tamis quantiles`.
 
 use anyhow::Result;
+use tamis::Estimate;
 use tamis_query::{Answer, QuantileQuery, QuantileRow};
 
 use super::question::Question;
@@ -52,12 +53,12 @@ pub fn name(quantile: f64) -> String {
     }
 }
 
-/// An estimate has only as many digits as its bounds give a meaning to.
+/// The digits shown of an estimate, where its bounds allow the rounding.
 const ESTIMATE_DIGITS: usize = 4;
 
 pub fn figure(QuantileRow { estimate, .. }: &QuantileRow) -> Line {
-    let is_exact = estimate.lower == estimate.upper;
-    Line::figure(if is_exact { estimate.value } else { rounded(estimate.value, ESTIMATE_DIGITS) }, is_exact)
+    let Estimate { value, lower, upper, .. } = *estimate;
+    Line::figure(rounded(value, ESTIMATE_DIGITS).max(lower).min(upper), lower == upper)
 }
 
 struct QuantileView<'a>(&'a QuantileQuery);
@@ -73,9 +74,7 @@ impl View for QuantileView<'_> {
 
     fn draw(&self, grid: Grid, answer: &Answer<QuantileRow>, width: usize) -> Vec<Line> {
         let all = rows(answer).map(|(_, row)| row);
-        let short = |bound| rounded(bound, 2 * ESTIMATE_DIGITS);
-        let bounds =
-            all.clone().map(|row| Line::bounds(short(row.estimate.lower), short(row.estimate.upper)));
+        let bounds = all.clone().map(|row| Line::bounds(row.estimate.lower, row.estimate.upper));
         let grid = grid
             .text("quantile", all.clone().map(|row| Line::new(PLAIN, name(row.quantile))))
             .figures(self.0.value.as_deref().unwrap_or("value"), all.clone().map(figure))

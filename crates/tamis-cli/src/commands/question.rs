@@ -68,9 +68,8 @@ pub fn watched<T>(
     work: impl FnOnce(&Data, &Settings) -> tamis_query::Result<T>,
 ) -> Result<T> {
     let secret = settings.hashing.as_ref().and_then(|hashing| hashing.secret());
-    let data = Data::open(&reading.paths, options, secret)?;
-    let control = &settings.control;
-    Ok(watch::interruptible(data.input(), control, || {
-        watch::with_progress(control, || work(&data, settings))
-    })?)
+    watch::interruptible(reading.has_stream(), &settings.control, || {
+        let data = Data::open(&reading.paths, options, secret)?;
+        Ok(watch::with_progress(&settings.control, || work(&data, settings))?)
+    })
 }

@@ -7,9 +7,9 @@ use tamis_query::{Answer, TopQuery, TopRow};
 
 use super::question::Question;
 use crate::flags::{Groups, RecordKey};
-use crate::output::answer::{View, rows};
+use crate::output::answer::{View, note_coverage, rows};
 use crate::output::screen::{CHART, Grid, Line, PLAIN};
-use crate::output::text::{counted, grouped, percent};
+use crate::output::text::{counted, percent};
 use crate::output::{Record, Stdout, chart, notes};
 
 /// List the most frequent keys, or those with the largest sums
@@ -82,12 +82,14 @@ impl View for TopView<'_> {
     }
 
     fn notes(&self, answer: &Answer<TopRow>) {
-        let records: u64 = answer.groups.iter().map(|group| group.records).sum();
-        let covered = rows(answer).map(|(_, row)| row.count.to_f64()).sum::<f64>() as u64;
-        if !self.sums(answer) && covered < records {
-            let about = if rows(answer).all(|(_, row)| row.lower == row.upper) { "" } else { "about " };
-            let (covered, records) = (grouped(covered), counted(records, "record"));
-            notes::note(format_args!("the rows cover {about}{covered} of {records}; -n lists more"));
+        if !self.sums(answer) {
+            let covered = rows(answer).map(|(_, row)| row.count.to_f64() as u64).sum();
+            note_coverage(answer, covered, rows(answer).all(|(_, row)| row.lower == row.upper));
+        } else if answer.groups.iter().any(|group| group.rows.len() == self.0.rows) {
+            notes::note(format_args!(
+                "the rows stop at {}; -n lists more",
+                counted(self.0.rows as u64, "key")
+            ));
         }
     }
 }

@@ -2,10 +2,11 @@
 
 use serde::Serialize;
 use tamis_input::Tally;
-use tamis_query::{Answer, Group, Grouping};
+use tamis_query::{Answer, Every, Group, Grouping, Periods};
 
 use super::screen::{Grid, Line, STRONG};
 use super::table::Streamed;
+use super::text::{counted, grouped};
 use super::{Record, Report, Screen, notes};
 
 /// How one kind of row is shown.
@@ -31,6 +32,33 @@ pub fn rows<R>(answer: &Answer<R>) -> impl Iterator<Item = (&Group<R>, &R)> + Cl
     answer.groups.iter().flat_map(|group| group.rows.iter().map(move |row| (group, row)))
 }
 
+/// Says so if the keys in the rows have only some of the records, so that the list goes on.
+pub fn note_coverage<R>(answer: &Answer<R>, covered: u64, exact: bool) {
+    let records = answer.groups.iter().map(|group| group.records).sum();
+    if covered < records {
+        let (about, covered) = (if exact { "" } else { "about " }, grouped(covered));
+        notes::note(format_args!(
+            "the rows cover {about}{covered} of {}; -n lists more",
+            counted(records, "record")
+        ));
+    }
+}
+
+/// A period as a table shows it: its file, or its start without the zeros that its length implies.
+pub fn period_label(periods: &Periods, period: i64) -> String {
+    let label = periods.label(period);
+    let (Every::Seconds(length), Some((date, time))) = (periods.every(), label.split_once('T')) else {
+        return label;
+    };
+    let (clock, zone) = time.split_at("00:00:00".len());
+    let zone = zone.trim_start_matches('Z');
+    match length {
+        _ if length % 86_400 == 0 => date.into(),
+        _ if length % 60 == 0 => format!("{date} {}{zone}", &clock[.."00:00".len()]),
+        _ => format!("{date} {clock}{zone}"),
+    }
+}
+
 /// The members that every JSON answer opens with.
 pub fn heading(tally: &Tally, missing: u64, exact: bool) -> Record {
     let counts = Record::default().with("records", tally.records).with("missing", missing);
@@ -53,8 +81,8 @@ impl<V: View> Answered<'_, V> {
         }
     }
 
-    fn period(&self, group: &Group<V::Row>) -> Option<String> {
-        Some(self.answer.periods.as_ref()?.label(group.period?))
+    fn period(&self, group: &Group<V::Row>, label: fn(&Periods, i64) -> String) -> Option<String> {
+        Some(label(self.answer.periods.as_ref()?, group.period?))
     }
 
     fn after_labels(&self, columns: &[&'static str]) -> Vec<&'static str> {
@@ -85,8 +113,9 @@ impl<V: View> Report for Answered<'_, V> {
 
     fn rows(&self) -> impl Iterator<Item = Record> {
         rows(self.answer).map(|(group, row)| {
-            let labels =
-                Record::default().with("period", self.period(group)).with("group", group.name.as_deref());
+            let labels = Record::default()
+                .with("period", self.period(group, Periods::label))
+                .with("group", group.name.as_deref());
             labels.then(self.view.record(row, self.answer))
         })
     }
@@ -104,7 +133,7 @@ impl<V: View> Report for Answered<'_, V> {
 
     fn draw(&self, screen: Screen) -> Vec<Line> {
         let grid = Grid::default()
-            .text("period", self.labels(|group| self.period(group).map(Into::into)))
+            .text("period", self.labels(|group| self.period(group, period_label).map(Into::into)))
             .text("group", self.labels(|group| group.name.clone()));
         self.view.draw(grid, self.answer, screen.width)
     }

@@ -89,6 +89,11 @@ impl Line {
         self.and(FAINT, "…")
     }
 
+    fn trimmed(mut self) -> Self {
+        while self.0.pop_if(|(_, text)| text.trim().is_empty()).is_some() {}
+        self
+    }
+
     fn blank(width: usize) -> Self {
         Self::new(PLAIN, " ".repeat(width))
     }
@@ -96,8 +101,7 @@ impl Line {
 
 impl Display for Line {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let end = self.0.iter().rposition(|(_, text)| !text.trim().is_empty()).map_or(0, |last| last + 1);
-        self.0[..end].iter().try_for_each(|(style, text)| write!(f, "{style}{text}{style:#}"))
+        self.0.iter().try_for_each(|(style, text)| write!(f, "{style}{text}{style:#}"))
     }
 }
 
@@ -141,7 +145,8 @@ impl Grid {
     /// Narrows the text until `spare` of `width` columns are left, or as far as it can.
     /// Returns the room that one more column would have.
     pub fn make_room(&mut self, width: usize, spare: usize) -> usize {
-        self.columns.iter_mut().for_each(|column| column.width = column.width.min(width));
+        let text = self.columns.iter_mut().filter(|column| !column.is_figure);
+        text.for_each(|column| column.width = column.width.min(width));
         while self.width() + spare > width {
             let text = self.columns.iter_mut().filter(|column| !column.is_figure);
             match text.max_by_key(|column| column.width) {
@@ -164,7 +169,7 @@ impl Grid {
                 line.0.extend(Line::blank(before).then(cell).then(Line::blank(slack - before + GAP)).0);
             }
         }
-        lines
+        lines.into_iter().map(Line::trimmed).collect()
     }
 }
 

@@ -74,6 +74,8 @@ fn a_table_says_that_it_stops() {
     let folder = Folder::new();
     assert_eq!(folder.pipe(seq(1..=12), "top").says(&["10 of 12 records"]).text().lines().count(), 10);
     assert_eq!(folder.pipe(seq(1..=10), "top").exits(0).notes, "");
+    folder.pipe(seq(1..=12), "top -k 1 --value 1").exits(0).says(&["stop at 10 keys"]);
+    folder.pipe(seq(1..=12), "persistent --every file").exits(0).says(&["10 of 12 records"]);
 }
 
 #[test]

@@ -11,3 +11,5 @@ mod scan;
 mod streams;
 mod summaries;
 mod support;
+#[cfg(unix)]
+mod terminal;

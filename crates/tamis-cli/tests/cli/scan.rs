@@ -1,18 +1,10 @@
 //! `tamis scan`, and the sample log that it is first tried on.
 
-use std::process::Command;
-
 use serde_json::json;
 
-use crate::support::{Folder, VISITS, project_root, seq};
+use crate::support::{Folder, VISITS, sample, seq};
 
 const BEACON: &str = "203.0.113.77";
-
-fn sample() -> Folder {
-    let log = Command::new("python3").arg(project_root().join("examples/sample_log.py")).output().unwrap();
-    assert!(log.status.success());
-    Folder::with("access.log", log.stdout)
-}
 
 #[test]
 fn the_sample_hides_a_beacon_that_only_persistence_finds() {

@@ -147,7 +147,14 @@ pub fn access_line(client: &str, hour: u32, path: &str) -> String {
     )
 }
 
-pub fn project_root() -> &'static Path {
+/// A folder with the sample `access.log`.
+pub fn sample() -> Folder {
+    let log = Command::new("python3").arg(project_root().join("examples/sample_log.py")).output().unwrap();
+    assert!(log.status.success());
+    Folder::with("access.log", log.stdout)
+}
+
+fn project_root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()
 }
 

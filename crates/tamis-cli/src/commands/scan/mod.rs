@@ -142,7 +142,7 @@ impl Report for Findings {
     fn object(&self) -> impl Serialize {
         let scan = &self.scan;
         let persistent = scan.persistent.as_ref().map(|(key, answer)| {
-            let view = PersistentView { title: key };
+            let view = PersistentView::of(key);
             Record::default()
                 .with("key", key.as_str())
                 .with("every", answer.periods.as_ref().map(|periods| periods.every().to_string()))

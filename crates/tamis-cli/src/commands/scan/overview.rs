@@ -1,24 +1,27 @@
 //! The screen of `tamis scan`: a heading, a line for each field, and the persistent keys.
 
 use jiff::Timestamp;
-use tamis_query::{FieldScan, Scan};
+use tamis_input::FieldKind;
+use tamis_query::{FieldScan, Scan, TopRow};
 
 use super::Findings;
 use crate::commands::persistent::PersistentView;
 use crate::commands::{distinct, quantiles, top};
 use crate::output::Screen;
-use crate::output::answer::View;
+use crate::output::answer::{View, rows};
 use crate::output::screen::{ESTIMATE, FAINT, Grid, Line, PLAIN, STRONG};
 use crate::output::text::{counted, percent};
 
 /// A number with no more values than this is a code, such as a status: its top keys say more than
 /// its quantiles.
 const FEW_VALUES: f64 = 12.0;
+/// The share of the records that makes one value of a number worth a line of its own.
+const NOTABLE: f64 = 0.02;
 /// Long field names give way until this much is left for the values.
 const ROOM_FOR_VALUES: usize = 44;
 /// A key that would have to be shorter than this is left out.
 const SHORTEST_KEY: usize = 16;
-const BETWEEN: &str = "  ";
+const BETWEEN: &str = " · ";
 
 pub fn draw(findings: &Findings, screen: Screen) -> Vec<Line> {
     let scan = &findings.scan;
@@ -47,9 +50,9 @@ fn heading(findings: &Findings) -> Vec<Line> {
         let clock = |time: Timestamp| time.strftime("%Y-%m-%d %H:%M:%S").to_string();
         let times =
             Line::new(PLAIN, clock(first)).and(FAINT, " to ").and(PLAIN, clock(last)).and(FAINT, " UTC");
-        Line::joined([times, Line::new(PLAIN, length(last.as_second().abs_diff(first.as_second())))], " · ")
+        Line::joined([times, Line::new(PLAIN, length(last.as_second().abs_diff(first.as_second())))], BETWEEN)
     });
-    std::iter::once(Line::joined(facts, " · ")).chain(span).collect()
+    std::iter::once(Line::joined(facts, BETWEEN)).chain(span).collect()
 }
 
 /// A length of time, in the largest unit of which it holds three or so.
@@ -66,7 +69,8 @@ fn fields(scan: &Scan, width: usize, twofold: bool) -> Vec<Line> {
     let lines: Vec<(&FieldScan, bool, bool)> = (scan.fields.iter())
         .flat_map(|field| {
             let is_measure = !field.quantiles.is_empty() && field.distinct.value > FEW_VALUES;
-            let has_more = twofold && is_measure && has_repeats(field);
+            let is_notable = |row: &TopRow| row.lower.to_f64() >= (NOTABLE * records as f64).max(2.0);
+            let has_more = twofold && is_measure && field.top.first().is_some_and(is_notable);
             std::iter::once((field, true, is_measure)).chain(has_more.then_some((field, false, false)))
         })
         .collect();
@@ -94,11 +98,6 @@ fn missing(field: &FieldScan, records: u64) -> Line {
     Line::new(PLAIN, percent(field.missing as f64, records as f64))
 }
 
-/// Whether some key is known to occur more than once.
-fn has_repeats(field: &FieldScan) -> bool {
-    field.top.first().is_some_and(|row| row.lower > 1.into())
-}
-
 /// The quantiles that fit in `width`. The median and the ends are the last to go.
 fn spread(field: &FieldScan, width: usize) -> Line {
     let line = |without: &[f64]| {
@@ -114,36 +113,41 @@ fn spread(field: &FieldScan, width: usize) -> Line {
 /// As many top keys as fit in `width`, each with its share of the records.
 fn frequent(field: &FieldScan, records: u64, width: usize) -> Line {
     let Some(first) = field.top.first() else { return Line::default() };
-    if records > 1 && !has_repeats(field) {
-        let verdict =
-            if first.upper == 1.into() { "all different, such as " } else { "none stands out, such as " };
-        return Line::new(FAINT, verdict).then(Line::key(PLAIN, &first.key)).cut(width);
+    let verdict = match field.kind {
+        FieldKind::Time => Some("times"),
+        _ if records == 1 || first.lower > 1.into() => None,
+        _ if first.upper == 1.into() && field.complete => Some("all different"),
+        _ => Some("none stands out"),
+    };
+    if let Some(verdict) = verdict {
+        return Line::new(FAINT, format!("{verdict}, such as "))
+            .then(Line::key(PLAIN, &first.key))
+            .cut(width);
     }
     let mut line = Line::default();
     for row in &field.top {
         let share = top::share(row, records);
         let gap = if line.width() == 0 { "" } else { BETWEEN };
-        let room = width.saturating_sub(line.width() + gap.len() + 1 + share.width());
+        let room = width.saturating_sub(line.width() + gap.chars().count() + 1 + share.width());
         let key = Line::key(PLAIN, &row.key);
         if !gap.is_empty() && key.width() > room && room < SHORTEST_KEY {
             break;
         }
-        line = line.and(PLAIN, gap).then(key.cut(room)).and(PLAIN, " ").then(share);
+        line = line.and(FAINT, gap).then(key.cut(room)).and(PLAIN, " ").then(share);
     }
     line
 }
 
+/// The persistent keys, if any key came back.
 fn persistent(scan: &Scan, width: usize) -> Vec<Line> {
     let Some((key, answer)) = &scan.persistent else { return Vec::new() };
-    let Some(periods) = answer.periods.as_ref().filter(|periods| periods.span() > 1) else {
+    let Some(periods) = answer.periods.as_ref().filter(|_| rows(answer).any(|(_, row)| row.lower > 1)) else {
         return Vec::new();
     };
-    let table = PersistentView { title: key }.draw(Grid::default(), answer, width);
-    let title = Line::new(STRONG, "Persistent keys").and(FAINT, " · ").and(
-        PLAIN,
-        format!("seen in the most of {} of {}", counted(periods.span(), "period"), periods.every()),
-    );
-    if table.is_empty() { table } else { std::iter::once(title).chain(table).collect() }
+    let span = format!("{} of {}", counted(periods.span(), "period"), periods.every());
+    let title =
+        Line::joined([Line::new(STRONG, "Keys that keep coming back"), Line::new(PLAIN, span)], BETWEEN);
+    [vec![title], PersistentView::of(key).draw(Grid::default(), answer, width)].concat()
 }
 
 fn legend(scan: &Scan) -> Vec<Line> {
@@ -153,8 +157,5 @@ fn legend(scan: &Scan) -> Vec<Line> {
     let is_complete = scan.fields.iter().all(|field| field.complete)
         && scan.persistent.iter().all(|(_, answer)| answer.complete);
     let ranks = if is_complete { "" } else { ", and ranks are not assured" };
-    vec![
-        Line::new(ESTIMATE, "~")
-            .and(FAINT, format!(" marks an estimate{ranks}; more --memory makes it exact")),
-    ]
+    vec![Line::new(ESTIMATE, "~").and(FAINT, format!(" marks an estimate{ranks}; try more --memory"))]
 }
