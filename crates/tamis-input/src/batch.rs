@@ -156,7 +156,7 @@ impl Batch {
 
     /// The batch's number in its pass: 0, 1, 2 and so on in input order, with no gaps.
     ///
-    /// Unless the request is `raw`, batches of different compressed files may be interleaved.
+    /// See [`Pass::allow_any_order`](crate::Pass::allow_any_order) for the one exception.
     pub fn sequence(&self) -> u64 {
         self.sequence
     }

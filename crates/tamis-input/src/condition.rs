@@ -2,10 +2,13 @@
 
 use std::cmp::Ordering;
 
+use tamis::simd::Level;
+
 use crate::number::{self, Mark};
 use crate::pattern::Pattern;
-use crate::records::Misread;
+use crate::records::{Cells, Misread, Misreads};
 use crate::time::{Clock, TimeRules};
+use crate::vector::word;
 use crate::{Error, MISSING_TIME, Result};
 
 /// One `FIELD=TEXT` or the like.
@@ -15,6 +18,9 @@ pub(crate) struct Condition {
     test: Test,
     /// Whether a record is kept when the test fails.
     negated: bool,
+    /// Scratch space, which is why each thread takes a clone.
+    passed: Vec<bool>,
+    values: (Vec<f64>, Vec<i64>),
 }
 
 #[derive(Clone)]
@@ -70,25 +76,56 @@ impl Condition {
             ">=" => compares(Ordering::is_ge)?,
             _ => Test::Equals(operand.into()),
         };
-        Ok(Self { field: field.trim_end().into(), test, negated: sign.starts_with('!') })
+        Ok(Self {
+            field: field.trim_end().into(),
+            test,
+            negated: sign.starts_with('!'),
+            passed: Vec::new(),
+            values: Default::default(),
+        })
     }
 
-    /// Whether a record whose field is `cell` is kept. A missing value is neither below nor above.
-    pub fn holds(&self, cell: &[u8], mark: Mark, clock: &mut Clock) -> std::result::Result<bool, Misread> {
-        let passed = match &self.test {
-            Test::Equals(text) => cell == text,
-            Test::Matches(pattern) => pattern.is_match(cell),
-            Test::Compares(bound, holds) => {
-                let order = match bound {
-                    Bound::Number(bound) => number::float(cell, mark)?.0.partial_cmp(bound),
-                    Bound::Time(bound) => Some(clock.read(cell)?)
-                        .filter(|&time| time != MISSING_TIME)
-                        .map(|time| time.cmp(bound)),
-                    Bound::Text(bound) => (!cell.is_empty()).then(|| cell.cmp(bound)),
-                };
-                order.is_some_and(holds)
+    /// Whether each of `cells` passes. A missing value is neither below nor above; a misread one passes.
+    pub fn test(
+        &mut self,
+        level: Level,
+        cells: Cells,
+        mark: Mark,
+        clock: &mut Clock,
+        misreads: &mut Misreads,
+    ) -> &[bool] {
+        let Self { passed, values, negated, .. } = self;
+        let texts = cells.spans.iter().map(|span| span.of(cells.text));
+        passed.clear();
+        match &self.test {
+            Test::Equals(text) if text.len() <= 8 => {
+                let mask = u64::MAX.checked_shr(64 - 8 * text.len() as u32).unwrap_or(0);
+                let wanted = text.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
+                passed.extend(cells.spans.iter().map(|span| {
+                    let start = word(&cells.text[span.start as usize..]).map(|start| start & mask);
+                    ((span.len() == text.len()) & (start == Some(wanted))) != *negated
+                }));
             }
-        };
-        Ok(passed != self.negated)
+            Test::Equals(text) => passed.extend(texts.map(|cell| (cell == text) != *negated)),
+            Test::Matches(pattern) => passed.extend(texts.map(|cell| pattern.is_match(cell) != *negated)),
+            Test::Compares(Bound::Text(bound), holds) => {
+                passed.extend(texts.map(|cell| !cell.is_empty() && holds(cell.cmp(bound))));
+            }
+            Test::Compares(Bound::Number(bound), holds) => {
+                number::column::floats(level, cells, mark, &mut values.0, misreads);
+                passed.extend(values.0.iter().map(|value| value.partial_cmp(bound).is_some_and(holds)));
+            }
+            Test::Compares(Bound::Time(bound), holds) => {
+                clock.read_all(cells, &mut values.1, misreads);
+                passed.extend(values.1.iter().map(|&time| time != MISSING_TIME && holds(time.cmp(bound))));
+            }
+        }
+        misreads.iter().for_each(|&(row, _)| passed[row] = true);
+        passed
+    }
+
+    /// Whether the field is read as a number or a time.
+    pub fn is_typed(&self) -> bool {
+        matches!(self.test, Test::Compares(Bound::Number(_) | Bound::Time(_), _))
     }
 }

@@ -1,18 +1,19 @@
 //! Turns a chunk into a batch, one column at a time: split, match, convert, then drop what failed.
 
-use memchr::memchr2;
 use regex::bytes::CaptureLocations;
 
 use crate::batch::{self, Buffer, Values};
 use crate::condition::Condition;
 use crate::error::quote;
 use crate::formats::blank_field;
+use crate::join::join;
+use crate::number::column;
 use crate::pattern::Pattern;
 use crate::plan::{Origin, Plan};
-use crate::records::{Built, Misread, Records, Span};
+use crate::records::{Built, Cells, Misread, Misreads, Records, Span};
 use crate::tally::Ledger;
 use crate::time::Clock;
-use crate::{Batch, Column, MISSING_AMOUNT, MISSING_TIME, number};
+use crate::{Batch, Column};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Verdict {
@@ -58,6 +59,17 @@ impl Verdicts {
         }
         was_kept
     }
+
+    /// Leaves out as unmatched the rows for which a condition does not hold.
+    fn retain(&mut self, holds: &[bool]) {
+        let mut dropped = 0;
+        for (verdict, &holds) in self.rows.iter_mut().zip(holds) {
+            let is_dropped = !holds & (*verdict == Verdict::Kept);
+            *verdict = if is_dropped { Verdict::Unmatched } else { *verdict };
+            dropped += u32::from(is_dropped);
+        }
+        self.unmatched += dropped as usize;
+    }
 }
 
 /// One thread's working memory.
@@ -67,8 +79,10 @@ pub(crate) struct Extractor {
     pub faults: Vec<Fault>,
     records: Records,
     verdicts: Verdicts,
-    /// The cells of one column that could not be read, by row.
-    misreads: Vec<(usize, Misread)>,
+    /// The cells of one column that could not be read.
+    misreads: Misreads,
+    /// For each slot, the column of the batch that has taken its cells.
+    holders: Vec<Option<usize>>,
     kept: Vec<u32>,
     /// The plan that the fields below were made for.
     plan: u64,
@@ -94,7 +108,7 @@ impl Extractor {
             batch.raw.extend(self.records.spans.iter().map(|&record| plan.splitter.raw(text, record, built)));
             flush(built, &mut batch.buffer);
         }
-        self.test_conditions(plan, batch.buffer.text());
+        self.test_conditions(plan, batch.buffer.padded());
         batch.columns.resize_with(plan.columns.len(), Values::default);
         for ((column, slot), values) in plan.columns.iter().zip(&mut batch.columns) {
             self.convert(plan, column, *slot, batch.buffer.padded(), values);
@@ -196,15 +210,16 @@ impl Extractor {
         let mut built = std::mem::take(&mut self.records.built);
         let records = self.records.spans.iter();
         match &plan.slots[slot].origin {
-            Origin::Blank(position) => blank_field(text, &self.records.spans, *position, &mut out),
+            Origin::Blank(position) => {
+                blank_field(plan.level, text, &self.records.spans, *position, &mut out)
+            }
             Origin::Stamp => {
                 let clock = &mut self.clocks[slot];
                 out.extend(records.map(|record| record.part(clock.find_leading(record.of(text)))));
             }
             origin @ (Origin::Key(parts) | Origin::Phrase(parts)) => {
                 let parts: Vec<_> = parts.iter().map(|&part| cells(&self.records, plan, part)).collect();
-                let is_key = matches!(origin, Origin::Key(_));
-                out.extend((0..records.len()).map(|row| join(&parts, row, is_key, text, &mut built)));
+                join(&parts, matches!(origin, Origin::Key(_)), text, &mut built, &mut out);
             }
             Origin::Nowhere => out.resize(records.len(), Span::EMPTY),
             Origin::Record | Origin::Own(_) | Origin::Unseen(_) | Origin::Group(_) => {}
@@ -214,47 +229,25 @@ impl Extractor {
 
     fn test_conditions(&mut self, plan: &Plan, text: &[u8]) {
         for (index, &(_, slot)) in plan.conditions.iter().enumerate() {
-            for (row, cell) in cells(&self.records, plan, slot).iter().enumerate() {
-                match self.conditions[index].holds(
-                    cell.of(text),
-                    plan.slots[slot].mark,
-                    &mut self.clocks[slot],
-                ) {
-                    Ok(true) => {}
-                    Ok(false) => _ = self.verdicts.reject(row, Verdict::Unmatched),
-                    Err(cause) => self.misreads.push((row, cause)),
-                }
-            }
+            let cells = Cells { text, spans: cells(&self.records, plan, slot) };
+            let (mark, clock) = (plan.slots[slot].mark, &mut self.clocks[slot]);
+            let holds = self.conditions[index].test(plan.level, cells, mark, clock, &mut self.misreads);
+            self.verdicts.retain(holds);
             self.skip_misreads(plan, slot);
         }
     }
 
     /// Reads the numbers or times of one column. `text` is padded.
     fn convert(&mut self, plan: &Plan, column: &Column, slot: usize, text: &[u8], values: &mut Values) {
-        let (cells, mark) = (cells(&self.records, plan, slot), plan.slots[slot].mark);
-        let misreads = &mut self.misreads;
+        let cells = Cells { text, spans: cells(&self.records, plan, slot) };
+        let (mark, misreads) = (plan.slots[slot].mark, &mut self.misreads);
         match column {
             Column::Record | Column::Text(_) => {}
             Column::Float(_) => {
-                let mut rounded = false;
-                read_cells(cells, text, &mut values.floats, f64::NAN, misreads, |padded, len| {
-                    let (value, inexact) = number::padded_float(padded, len, mark)?;
-                    rounded |= inexact;
-                    Ok(value)
-                });
-                values.rounded = rounded;
+                values.rounded = column::floats(plan.level, cells, mark, &mut values.floats, misreads)
             }
-            Column::Amount(_) => {
-                read_cells(cells, text, &mut values.amounts, MISSING_AMOUNT, misreads, |padded, len| {
-                    number::padded_amount(padded, len, mark)
-                });
-            }
-            Column::Time(_) => {
-                let clock = &mut self.clocks[slot];
-                read_cells(cells, text, &mut values.times, MISSING_TIME, misreads, |padded, len| {
-                    clock.read_padded(padded, len)
-                });
-            }
+            Column::Amount(_) => column::amounts(plan.level, cells, mark, &mut values.amounts, misreads),
+            Column::Time(_) => self.clocks[slot].read_all(cells, &mut values.times, misreads),
         }
         if plan.lenient {
             self.misreads.clear();
@@ -274,16 +267,14 @@ impl Extractor {
     /// Moves the cells of text columns into the batch, copying only those that are asked for twice.
     fn hand_over_texts(&mut self, plan: &Plan, batch: &mut Batch) {
         let is_text = |column: &Column| matches!(column, Column::Record | Column::Text(_));
+        self.holders.clear();
+        self.holders.resize(plan.slots.len(), None);
         for (index, (_, slot)) in plan.columns.iter().enumerate().filter(|(_, bound)| is_text(&bound.0)) {
-            let cells = match plan.slots[*slot].origin {
-                Origin::Record => &mut self.records.spans,
-                _ => &mut self.records.cells[*slot],
-            };
-            let texts = &mut batch.columns[index].texts;
-            if plan.columns[index + 1..].iter().any(|later| later.1 == *slot && is_text(&later.0)) {
-                texts.clone_from(cells);
-            } else {
-                std::mem::swap(texts, cells);
+            let (earlier, [values, ..]) = batch.columns.split_at_mut(index) else { continue };
+            match (self.holders[*slot].replace(index), &plan.slots[*slot].origin) {
+                (Some(holder), _) => values.texts.clone_from(&earlier[holder].texts),
+                (None, Origin::Record) => std::mem::swap(&mut values.texts, &mut self.records.spans),
+                (None, _) => std::mem::swap(&mut values.texts, &mut self.records.cells[*slot]),
             }
         }
     }
@@ -292,17 +283,17 @@ impl Extractor {
         if self.verdicts.unmatched + self.verdicts.skipped == 0 {
             return;
         }
-        self.kept.clear();
+        self.kept.resize(batch.len, 0);
+        let mut len = 0;
         for (row, &verdict) in self.verdicts.rows.iter().enumerate() {
-            match verdict {
-                Verdict::Kept => {}
-                Verdict::Skipped if plan.raw => {
-                    batch.columns.iter_mut().for_each(|values| values.set_missing(row))
-                }
-                _ => continue,
+            let is_passed_on = plan.raw && verdict == Verdict::Skipped;
+            if is_passed_on {
+                batch.columns.iter_mut().for_each(|values| values.set_missing(row));
             }
-            self.kept.push(row as u32);
+            self.kept[len] = row as u32;
+            len += usize::from(is_passed_on | (verdict == Verdict::Kept));
         }
+        self.kept.truncate(len);
         batch.columns.iter_mut().for_each(|values| values.keep(&self.kept));
         batch::keep(&mut batch.raw, &self.kept);
         batch.len = self.kept.len();
@@ -318,43 +309,4 @@ fn flush(built: &mut Built, buffer: &mut Buffer) {
     buffer.append(&built.bytes);
     built.base += built.bytes.len();
     built.bytes.clear();
-}
-
-/// Replaces `values` with what `read` makes of each cell, given the text from its start on and its length.
-#[inline(never)]
-fn read_cells<T: Copy>(
-    cells: &[Span],
-    text: &[u8],
-    values: &mut Vec<T>,
-    missing: T,
-    misreads: &mut Vec<(usize, Misread)>,
-    mut read: impl FnMut(&[u8], usize) -> Result<T, Misread>,
-) {
-    values.resize(cells.len(), missing);
-    for (row, (cell, value)) in cells.iter().zip(values).enumerate() {
-        *value = read(&text[cell.start as usize..], cell.len()).unwrap_or_else(|cause| {
-            misreads.push((row, cause));
-            missing
-        });
-    }
-}
-
-/// The cells of `parts` in `row` as one text, which is missing if any of them is.
-fn join(parts: &[&[Span]], row: usize, is_key: bool, text: &[u8], built: &mut Built) -> Span {
-    if parts.iter().any(|cells| cells[row].is_empty()) {
-        return Span::EMPTY;
-    }
-    built.add(|out| {
-        for cells in parts {
-            let mut rest = cells[row].of(text);
-            while is_key && let Some(at) = memchr2(b'\t', b'\\', rest) {
-                out.extend_from_slice(&rest[..at]);
-                out.extend_from_slice(if rest[at] == b'\t' { b"\\t" } else { b"\\\\" });
-                rest = &rest[at + 1..];
-            }
-            out.extend_from_slice(rest);
-            out.push(if is_key { b'\t' } else { b' ' });
-        }
-        out.pop();
-    })
 }

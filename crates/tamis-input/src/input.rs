@@ -12,10 +12,12 @@ use crate::content::Content;
 use crate::feed::lock;
 use crate::formats::{self, Head, Layout};
 use crate::options::Settings;
-use crate::{Error, MAX_RECORD, Options, Pass, Request, Result, Schema, Source};
+use crate::{Error, Format, MAX_RECORD, Options, Pass, Request, Result, Schema, Source};
 
 /// How much of each source is looked at to settle its format, header, decimal marks and date order.
 const HEAD: usize = 64 << 10;
+/// With this many lines at hand, more would not make a doubtful header clear.
+const PLENTY: usize = 25;
 /// How long a slow pipe is given to fill the head once it has sent a record.
 const PATIENCE: Duration = Duration::from_millis(250);
 
@@ -50,31 +52,26 @@ impl Opened {
             content.extend_head(len, PATIENCE).map_err(failed)?;
             let is_full = content.head.len() >= len;
             let head = Head::new(&content.head[..len.min(content.head.len())], content.ended && !is_full);
-            let is_final = head.is_whole || (is_full && len > MAX_RECORD);
-            if head.lines().next().is_some() {
-                // A title, a header or a long record may be all there is so far.
-                let is_enough = is_final || head.lines().nth(1).is_some();
-                match formats::detect(source.path(), &head, settings, first) {
-                    Ok(layout) if is_enough || (!is_full && layout.header.is_none()) => {
-                        let sample = layout.sample(&head, settings.level);
-                        if is_final || !sample.is_empty() || layout.header.is_none() {
-                            return Ok(Some(Self { content, layout, sample }));
-                        }
-                    }
-                    Err(cause) if is_final || (is_enough && is_full) || head.lines().nth(20).is_some() => {
-                        return Err(Error::file(source.name(), cause));
-                    }
-                    _ => {}
-                }
-            } else if head.is_whole {
+            let lines = head.lines().take(PLENTY).count();
+            if head.is_whole && lines == 0 {
                 return Ok(None);
-            } else if is_final || (is_full && settings.options.format == Some(crate::Format::Words)) {
-                let layout = formats::detect(source.path(), &head, settings, first);
-                let layout = layout.map_err(|cause| Error::file(source.name(), cause))?;
-                return Ok(Some(Self { content, layout, sample: Vec::new() }));
+            }
+            let is_final = head.is_whole || (is_full && len > MAX_RECORD);
+            match formats::detect(source.path(), &head, settings, first) {
+                Ok(layout) => {
+                    let sample = layout.sample(&head, settings.level);
+                    // One line could be a title, or the header of a table that its records will show.
+                    let may_be_table = settings.options.tables || !settings.named_fields().is_empty();
+                    let is_early = layout.format == Format::Lines && may_be_table && lines < 2;
+                    if is_final || !(is_early || sample.trim_ascii().is_empty()) {
+                        return Ok(Some(Self { content, layout, sample }));
+                    }
+                }
+                Err(cause) if is_final || lines == PLENTY => return Err(Error::file(source.name(), cause)),
+                Err(_) => {}
             }
             if is_full {
-                len = (2 * len).min(MAX_RECORD + HEAD);
+                len = (4 * len).min(MAX_RECORD + HEAD);
             }
         }
     }

@@ -32,6 +32,7 @@ mod extract;
 mod feed;
 mod formats;
 mod input;
+mod join;
 mod number;
 mod options;
 mod pass;

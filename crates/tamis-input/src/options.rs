@@ -92,11 +92,14 @@ impl Settings {
         let zone = options.timezone.as_deref().map_or(Ok(TimeZone::UTC), time::zone_named)?;
         let time = TimeRules::new(zone, options.time_format.clone())?;
         let conditions = options.conditions.iter().map(|text| Condition::parse(text, &time));
+        let mut conditions = conditions.collect::<Result<Vec<_>>>()?;
+        // A record that a test on text leaves out is then not blamed for a bad number.
+        conditions.sort_by_key(Condition::is_typed);
         Ok(Self {
             options: options.clone(),
             encoding: encoding.transpose()?,
             pattern: options.pattern.as_deref().map(|text| Pattern::new(text, "--pattern")).transpose()?,
-            conditions: conditions.collect::<Result<_>>()?,
+            conditions,
             time,
             level: tamis::simd::level(),
         })

@@ -29,6 +29,7 @@ pub struct Pass<'a> {
     sought: Mutex<BTreeMap<String, bool>>,
     readers: AtomicUsize,
     progress: AtomicU64,
+    any_order: AtomicBool,
     stopped: AtomicBool,
     failure: OnceLock<Error>,
 }
@@ -51,11 +52,19 @@ impl<'a> Pass<'a> {
             sought: Mutex::default(),
             readers: AtomicUsize::new(0),
             progress: AtomicU64::new(0),
+            any_order: AtomicBool::new(false),
             stopped: AtomicBool::new(false),
             failure: OnceLock::new(),
         };
         pass.open_next(&mut lock(&pass.queue))?;
         Ok(pass)
+    }
+
+    /// Lets readers decompress several files at once, for a caller that does not need input order.
+    ///
+    /// The batches of those files are then numbered as they come; those of one file stay in order.
+    pub fn allow_any_order(&self) {
+        self.any_order.store(true, Relaxed);
     }
 
     /// A reader for one thread.
@@ -122,7 +131,7 @@ impl<'a> Pass<'a> {
         let queue = &mut *lock(&self.queue);
         queue.open.retain(|feed| !feed.is_exhausted());
         let mut feed = queue.open.iter().find(|feed| Some(feed.index) == preferred).cloned();
-        let beside = !self.request.raw
+        let beside = self.any_order.load(Relaxed)
             && queue.sequence > 0
             && queue.open.len() < PACKED_AT_ONCE
             && queue.open.iter().all(|feed| feed.is_packed);

@@ -1,7 +1,10 @@
 //! Binds a request to one source: which cells to cut out of its records, and how to read them.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+
+use tamis::simd::Level;
 
 use crate::condition::Condition;
 use crate::extract::Extractor;
@@ -14,7 +17,7 @@ use crate::time::{Calendar, TimeRules};
 use crate::{Batch, Column, Error, Request, Result, Schema, Source};
 
 /// Where a cell comes from.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Origin {
     Record,
     /// The format cuts it out: the field at this position in the layout.
@@ -57,6 +60,7 @@ pub(crate) struct Plan {
     /// The slots of fields whose existence only the records can show, with their names.
     pub optional: Vec<(usize, String)>,
     pub time: TimeRules,
+    pub level: Level,
     pub raw: bool,
     pub lenient: bool,
     decimal: Option<u8>,
@@ -68,12 +72,15 @@ struct Binder<'a> {
     settings: &'a Settings,
     schema: &'a Schema,
     lenient: bool,
+    /// The position of each of the layout's names.
+    positions: HashMap<&'a str, usize>,
     slots: Vec<Slot>,
+    slot_of: HashMap<Origin, usize>,
 }
 
 impl Binder<'_> {
     fn slot(&mut self, name: &str, origin: Origin) -> usize {
-        self.slots.iter().position(|slot| slot.origin == origin).unwrap_or_else(|| {
+        *self.slot_of.entry(origin.clone()).or_insert_with(|| {
             self.slots.push(Slot {
                 name: name.into(),
                 origin,
@@ -87,18 +94,19 @@ impl Binder<'_> {
     /// The field called or numbered `name`, if the first records show that there is one.
     fn known(&self, name: &str) -> Option<Origin> {
         let group = self.settings.pattern.as_ref().and_then(|pattern| pattern.group(name));
-        group.map(Origin::Group).or_else(|| match find_name(&self.layout.names, name) {
+        let position = || self.positions.get(name).copied().or_else(|| find_name(&self.layout.names, name));
+        group.map(Origin::Group).or_else(|| match position() {
             Some(position) => Some(self.layout.origin(position)),
             None => self.layout.numbered(name.trim().parse::<usize>().ok()?.checked_sub(1)?),
         })
     }
 
     fn field(&mut self, name: &str) -> Result<usize> {
-        let elsewhere = self.lenient && self.schema.fields.iter().any(|field| field.name == name);
+        let is_elsewhere = || self.schema.fields.iter().any(|field| field.name == name);
         let origin = match self.known(name) {
             Some(origin) => origin,
             None if self.layout.has_open_fields => Origin::Unseen(name.trim().into()),
-            None if elsewhere => Origin::Nowhere,
+            None if self.lenient && is_elsewhere() => Origin::Nowhere,
             None => {
                 let (source, known) = (self.source.name().into(), self.layout.known_fields(self.settings));
                 return Err(Error::UnknownField { name: source, field: name.into(), known });
@@ -155,8 +163,10 @@ impl Plan {
         let mut plan = Self::bind(source, opened, settings, schema, request)?;
         let typed =
             plan.columns.iter().filter(|column| !matches!(column.0, Column::Record | Column::Text(_)));
-        let typed: Vec<_> =
-            typed.map(|column| column.1).chain(plan.conditions.iter().map(|test| test.1)).collect();
+        let typed: Vec<_> = typed
+            .map(|column| column.1)
+            .chain(plan.conditions.iter().filter(|test| test.0.is_typed()).map(|test| test.1))
+            .collect();
         if !typed.is_empty() {
             for (slot, cells) in typed.iter().zip(plan.cells_of(&opened.sample, &typed)) {
                 plan.slots[*slot].mark = plan.settle_mark(&cells);
@@ -176,8 +186,9 @@ impl Plan {
     ) -> Result<Self> {
         static PLANS: AtomicU64 = AtomicU64::new(1);
         let layout = &opened.layout;
-        let mut binder =
-            Binder { source, layout, settings, schema, lenient: request.lenient, slots: Vec::new() };
+        let positions = layout.names.iter().map(String::as_str).zip(0..).collect();
+        let (lenient, slots, slot_of) = (request.lenient, Vec::new(), HashMap::new());
+        let mut binder = Binder { source, layout, settings, schema, lenient, positions, slots, slot_of };
         let columns = request.columns.iter().map(|column| Ok((column.clone(), binder.column(column)?)));
         let columns = columns.collect::<Result<_>>()?;
         let conditions =
@@ -207,6 +218,7 @@ impl Plan {
             pattern: settings.pattern.clone(),
             optional,
             time: settings.time.clone(),
+            level: settings.level,
             raw: request.raw,
             lenient: request.lenient,
             decimal: settings.options.decimal,

@@ -45,6 +45,33 @@ impl Span {
     }
 }
 
+/// One field of every record in a chunk.
+#[derive(Clone, Copy)]
+pub(crate) struct Cells<'a> {
+    /// The chunk, with padding after it so that a cell can be loaded as whole words.
+    pub text: &'a [u8],
+    pub spans: &'a [Span],
+}
+
+impl<'a> Cells<'a> {
+    #[inline(always)]
+    pub fn get(self, row: usize) -> &'a [u8] {
+        self.spans[row].of(self.text)
+    }
+}
+
+/// What could not be read, by row.
+pub(crate) type Misreads = Vec<(usize, Misread)>;
+
+/// The value that was read in `row`, or else `missing`, with the cause noted.
+#[inline]
+pub(crate) fn noted<T>(read: Result<T, Misread>, missing: T, row: usize, misreads: &mut Misreads) -> T {
+    read.unwrap_or_else(|cause| {
+        misreads.push((row, cause));
+        missing
+    })
+}
+
 /// Why a record or a cell could not be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Misread {
@@ -67,12 +94,14 @@ pub(crate) enum Misread {
     Time,
     TimeFormat,
     DayOrMonth,
+    /// As seconds it is 1 January 1970, and as a spreadsheet counts days it is recent.
+    DaysOrSeconds,
 }
 
 impl Misread {
     /// Whether the run must stop: the record is sound, so skipping it would bend the answer.
     pub fn is_fatal(self) -> bool {
-        matches!(self, Self::EitherMark | Self::DayOrMonth | Self::TooLarge)
+        matches!(self, Self::EitherMark | Self::DayOrMonth | Self::DaysOrSeconds | Self::TooLarge)
     }
 }
 
@@ -91,7 +120,8 @@ impl fmt::Display for Misread {
             Self::EitherMark => "could hold a decimal mark or a thousands mark; give --decimal . or --decimal ,",
             Self::TooLarge => "is too large to sum; the limit is 1.7e20",
             Self::Time => "is not a time (see --time-format)",
-            Self::TimeFormat => "does not fit --time-format",
+            Self::DaysOrSeconds => "looks like a spreadsheet's day number; save dates as text, or give --time-format %s for seconds",
+Self::TimeFormat => "does not fit --time-format",
             Self::DayOrMonth => {
                 "could have its day or its month first; give --time-format, such as '%d/%m/%Y' or '%m/%d/%Y %H:%M'"
             }
@@ -135,8 +165,8 @@ pub(crate) struct Records {
     pub cells: Vec<Vec<Span>>,
     /// For each field, whether some record named it, even without a value.
     pub present: Vec<bool>,
-    /// The records that could not be parsed, by row.
-    pub faults: Vec<(usize, Misread)>,
+    /// The records that could not be parsed.
+    pub faults: Misreads,
     pub built: Built,
     /// Scratch space for the positions of separators.
     pub marks: Vec<u32>,

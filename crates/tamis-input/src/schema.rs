@@ -57,37 +57,37 @@ impl Schema {
         let columns = names.iter().cloned().map(Column::Text).collect();
         let request = Request { columns, raw: false, lenient: true };
         let plan = Plan::bind(source, opened, settings, &schema, &request)?;
-        let mut readable_time = None;
         for (name, cells) in names.into_iter().zip(plan.sample(&opened.sample)) {
             let mut clock = Clock::new(&settings.time, Calendar::settle(&cells, source.modified()));
             let kind = guess(&name, &cells, plan.settle_mark(&cells), &mut clock);
-            if kind == FieldKind::Time
-                && cells.iter().all(|cell| clock.read(cell) != Err(Misread::DayOrMonth))
-            {
-                readable_time.get_or_insert_with(|| name.clone());
-            }
             schema.fields.push(Field { name, kind });
         }
         schema.client = layout.client.map(Into::into);
-        schema.time = layout.time.map(Into::into).or(readable_time);
+        let first_time = schema.fields.iter().find(|field| field.kind == FieldKind::Time);
+        schema.time = layout.time.or(first_time.map(|field| field.name.as_str())).map(Into::into);
         schema.header = layout.header.clone();
         Ok(schema)
     }
 }
 
-/// The kind of nine in ten of `cells`. Numbers are times only if the name of their field says so.
+/// The kind of nine in ten of `cells`, or text if one of them could be read in two ways.
+///
+/// Numbers are times only if the name of their field says so.
 fn guess(name: &str, cells: &[Vec<u8>], mark: Mark, clock: &mut Clock) -> FieldKind {
     /// The years 1990 to 2100.
     const PLAUSIBLE: std::ops::Range<i64> = 631_152_000..4_102_444_800;
     let cells: Vec<_> = cells.iter().filter(|cell| !number::is_missing(cell)).collect();
-    let mostly = |test: &mut dyn FnMut(&[u8]) -> bool| {
-        10 * cells.iter().filter(|cell| test(cell)).count() >= 9 * cells.len().max(1)
+    let mostly = |test: &mut dyn FnMut(&[u8]) -> std::result::Result<bool, Misread>| {
+        let passed = cells.iter().try_fold(0, |passed, cell| match test(cell) {
+            Err(cause) if cause.is_fatal() => None,
+            outcome => Some(passed + usize::from(outcome == Ok(true))),
+        });
+        passed.is_some_and(|passed| 10 * passed >= 9 * cells.len().max(1))
     };
-    if mostly(&mut |cell| matches!(number::float(cell, mark), Ok(_) | Err(Misread::EitherMark))) {
-        let is_epoch = names_a_time(name)
-            && mostly(&mut |cell| clock.read(cell).is_ok_and(|time| PLAUSIBLE.contains(&time)));
+    if mostly(&mut |cell| number::float(cell, mark).map(|_| true)) {
+        let is_epoch = names_a_time(name) && mostly(&mut |cell| Ok(PLAUSIBLE.contains(&clock.read(cell)?)));
         if is_epoch { FieldKind::Time } else { FieldKind::Number }
-    } else if mostly(&mut |cell| matches!(clock.read(cell), Ok(_) | Err(Misread::DayOrMonth))) {
+    } else if mostly(&mut |cell| clock.read(cell).map(|_| true)) {
         FieldKind::Time
     } else {
         FieldKind::Text

@@ -179,19 +179,39 @@ pub(crate) fn word_edges(level: Level, text: &[u8], marks: &mut Vec<u32>) -> usi
 /// Unlike `memchr` this is inlined, which pays when the distance is a few dozen bytes.
 #[inline(always)]
 pub(crate) fn find<S: Simd, const N: usize>(simd: S, text: &[u8], mut at: usize, bytes: [u8; N]) -> usize {
-    while let Some(block) = text.get(at..at + 32) {
-        let block = u8x32::from_slice(simd, block);
-        let mut hits = block.simd_eq(u8x32::splat(simd, bytes[0]));
-        for &byte in &bytes[1..] {
-            hits |= block.simd_eq(u8x32::splat(simd, byte));
+    loop {
+        match hits(simd, text, at, bytes) {
+            0 => at += 32,
+            hits => return at + hits.trailing_zeros() as usize,
         }
-        let hits = hits.to_bitmask();
-        if hits != 0 {
-            return at + hits.trailing_zeros() as usize;
-        }
-        at += 32;
     }
-    (at..text.len()).find(|&at| bytes.contains(&text[at])).unwrap_or(text.len())
+}
+
+/// A bit for each of the 32 bytes of `text` from `at` on that is one of `bytes`, or lies past its end.
+#[inline(always)]
+pub(crate) fn hits<S: Simd, const N: usize>(simd: S, text: &[u8], at: usize, bytes: [u8; N]) -> u32 {
+    let Some(block) = text.get(at..at + 32) else {
+        let is_hit = |offset: usize| text.get(at + offset).is_none_or(|byte| bytes.contains(byte));
+        return (0..32).fold(0, |bits, offset| bits | u32::from(is_hit(offset)) << offset);
+    };
+    let block = u8x32::from_slice(simd, block);
+    let mut hits = block.simd_eq(u8x32::splat(simd, bytes[0]));
+    for &byte in &bytes[1..] {
+        hits |= block.simd_eq(u8x32::splat(simd, byte));
+    }
+    hits.to_bitmask() as u32
+}
+
+/// Whether the `len` bytes of `text` from `first` on are those from `second` on, which is the later.
+#[inline(always)]
+pub(crate) fn same<S: Simd>(simd: S, text: &[u8], first: usize, second: usize, len: usize) -> bool {
+    match (text.get(first..first + 32), text.get(second..second + 32)) {
+        (Some(first), Some(second)) if len <= 32 => {
+            let equal = u8x32::from_slice(simd, first).simd_eq(u8x32::from_slice(simd, second));
+            equal.to_bitmask().trailing_ones() as usize >= len
+        }
+        _ => text[second..].starts_with(&text[first..first + len]),
+    }
 }
 
 /// How many line ends `text` holds.
@@ -218,8 +238,10 @@ pub(crate) fn above_nine(word: u64) -> u64 {
 
 /// The number whose eight decimal digits are the bytes of `word`, the lowest byte first.
 #[inline(always)]
-pub(crate) fn eight_digits(word: u64) -> u64 {
-    let pairs = (word.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
-    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
-    fours.wrapping_mul(10_000 << 32 | 1) >> 32
+pub(crate) fn eight_digits(word: u64) -> u32 {
+    let four_digits = |half: u32| {
+        let pairs = (half.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff;
+        pairs.wrapping_mul(100 << 16 | 1) >> 16
+    };
+    four_digits(word as u32) * 10_000 + four_digits((word >> 32) as u32)
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use fearless_simd::{Simd, dispatch};
 use memchr::memchr;
 use tamis::simd::Level;
 
@@ -119,8 +120,39 @@ pub(super) fn blank_separated(text: &[u8], record: Span) -> impl Iterator<Item =
 }
 
 /// Appends to `out` the blank-separated field at `position` of each of `records`.
-pub(crate) fn blank_field(text: &[u8], records: &[Span], position: usize, out: &mut Vec<Span>) {
-    out.extend(
-        records.iter().map(|&record| blank_separated(text, record).nth(position).unwrap_or(Span::EMPTY)),
-    );
+pub(crate) fn blank_field(level: Level, text: &[u8], records: &[Span], position: usize, out: &mut Vec<Span>) {
+    out.resize(records.len(), Span::EMPTY);
+    dispatch!(level, simd => {
+        for (&record, cell) in records.iter().zip(out) {
+            *cell = nth_field(simd, text, record, position);
+        }
+    });
+}
+
+/// The field of [`blank_separated`] at `position`, found by counting the starts of fields 32 bytes at a time.
+#[inline(always)]
+fn nth_field<S: Simd>(simd: S, text: &[u8], record: Span, mut position: usize) -> Span {
+    let (mut at, end, mut after_blank) = (record.start as usize, record.end as usize, 1);
+    while at < end {
+        let past_end = (u64::MAX << (end - at).min(32)) as u32;
+        let blanks = vector::hits(simd, text, at, [b' ', b'\t']) | past_end;
+        let mut starts = !blanks & (blanks << 1 | after_blank);
+        let count = starts.count_ones() as usize;
+        if position < count {
+            (0..position).for_each(|_| starts &= starts - 1);
+            let offset = starts.trailing_zeros();
+            let start = at + offset as usize;
+            return Span::new(
+                start,
+                match blanks >> offset {
+                    0 => {
+                        end.min(vector::find(simd, &text[..text.len().min(end + 32)], at + 32, [b' ', b'\t']))
+                    }
+                    later => start + later.trailing_zeros() as usize,
+                },
+            );
+        }
+        (at, position, after_blank) = (at + 32, position - count, blanks >> 31);
+    }
+    Span::EMPTY
 }

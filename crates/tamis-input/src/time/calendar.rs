@@ -6,6 +6,7 @@ use jiff::civil::Date;
 use jiff::tz::Offset;
 use jiff::{Timestamp, ToSpan};
 
+use super::epoch;
 use super::stamp::{Day, Stamp, full_year};
 use crate::records::Misread;
 
@@ -21,6 +22,8 @@ pub(crate) struct Calendar {
     last_day: Date,
     /// Whether plain digits are a date, as in 20240301, and not a count of seconds.
     pub(super) is_compact: bool,
+    /// Whether every time is a number that a spreadsheet would show as a day from 2009 to 2036.
+    pub(super) may_count_days: bool,
 }
 
 impl Default for Calendar {
@@ -45,7 +48,7 @@ impl Calendar {
     pub fn settle(cells: &[Vec<u8>], modified: Option<SystemTime>) -> Self {
         let written = modified.and_then(|time| Timestamp::try_from(time).ok()).unwrap_or_else(Timestamp::now);
         let last_day = Offset::UTC.to_datetime(written).date().saturating_add(2.days());
-        let mut calendar = Self { orders: [true; 3], last_day, is_compact: false };
+        let mut calendar = Self { orders: [true; 3], last_day, is_compact: false, may_count_days: false };
         let mut first_yearless = None;
         for stamp in cells.iter().filter_map(|cell| Stamp::whole(cell)) {
             match stamp.day {
@@ -72,6 +75,9 @@ impl Calendar {
         let mut numbers = cells.iter().filter(|cell| cell.iter().all(u8::is_ascii_digit)).peekable();
         calendar.is_compact = numbers.peek().is_some()
             && numbers.all(|cell| Stamp::whole(cell).is_some_and(|stamp| calendar.date(stamp.day).is_ok()));
+        let is_day_number =
+            |cell: &Vec<u8>| epoch::read(cell).is_some_and(|count| (40_000..50_000).contains(&count));
+        calendar.may_count_days = !cells.is_empty() && cells.iter().all(is_day_number);
         calendar
     }
 

@@ -1,6 +1,7 @@
 //! Times as logs and tables write them, read as Unix seconds.
 
 mod calendar;
+mod epoch;
 mod memo;
 mod stamp;
 
@@ -15,9 +16,8 @@ use jiff::{SignedDuration, Timestamp};
 pub(crate) use self::calendar::Calendar;
 use self::memo::Memo;
 use self::stamp::{Day, Stamp};
-use crate::number::{self, Mark};
-use crate::records::Misread;
-use crate::vector::{above_nine, eight_digits, repeated, word};
+use crate::number;
+use crate::records::{Cells, Misread, Misreads, Span, noted};
 use crate::{Error, MISSING_TIME};
 
 const DAY: i64 = 86_400;
@@ -89,18 +89,48 @@ impl Clock {
         Self::new(rules, Calendar::default())
     }
 
-    /// [`Self::read`] for the first `len` bytes of `padded`.
-    #[inline(always)]
-    pub fn read_padded(&mut self, padded: &[u8], len: usize) -> Result<i64, Misread> {
-        let epoch = if self.reads_epoch { recent_epoch(padded, len) } else { None };
-        match epoch.or_else(|| self.memo.recall(padded, len)) {
-            Some(time) => Ok(time),
-            None => self.read(&padded[..len]),
+    /// Replaces `values` with the times in `cells`.
+    pub fn read_all(&mut self, cells: Cells, values: &mut Vec<i64>, misreads: &mut Misreads) {
+        values.resize(cells.spans.len(), MISSING_TIME);
+        let mut recent = epoch::Recent::new();
+        let first = cells.spans.iter().find(|span| !span.is_empty());
+        if self.reads_epoch && first.is_some_and(|span| recent.read(span.of(cells.text)).is_some()) {
+            self.read_with(
+                cells,
+                values,
+                misreads,
+                #[inline(always)]
+                |_, span| recent.read(span.of(cells.text)),
+            );
+        } else {
+            self.read_with(
+                cells,
+                values,
+                misreads,
+                #[inline(always)]
+                |memo, span| memo.recall(&cells.text[span.start as usize..], span.len()),
+            );
+        }
+    }
+
+    #[inline(never)]
+    fn read_with(
+        &mut self,
+        cells: Cells,
+        values: &mut [i64],
+        misreads: &mut Misreads,
+        mut quickly: impl FnMut(&Memo, Span) -> Option<i64>,
+    ) {
+        for (row, (&span, value)) in cells.spans.iter().zip(values).enumerate() {
+            *value = match quickly(&self.memo, span) {
+                Some(time) => time,
+                None => noted(self.read(span.of(cells.text)), MISSING_TIME, row, misreads),
+            };
         }
     }
 
     /// The time in `text`, or [`MISSING_TIME`].
-    #[inline(never)]
+    #[cold]
     pub fn read(&mut self, text: &[u8]) -> Result<i64, Misread> {
         if text != self.last.0 {
             self.last.1 = match self.parse(text) {
@@ -129,9 +159,9 @@ impl Clock {
             return self.formatted(format, text.trim_ascii()).ok_or(Misread::TimeFormat);
         }
         if self.reads_epoch
-            && let Some(time) = epoch(text.trim_ascii())
+            && let Some(time) = epoch::read(text.trim_ascii())
         {
-            return Ok(time);
+            return if self.calendar.may_count_days { Err(Misread::DaysOrSeconds) } else { Ok(time) };
         }
         let stamp = Stamp::whole(text).ok_or(Misread::Time)?;
         let date = self.calendar.date(stamp.day)?;
@@ -178,37 +208,4 @@ impl Clock {
         let seconds = parts.to_time().ok()?.duration_since(Time::midnight()).as_secs();
         self.instant(date, seconds, parts.offset().map(Offset::seconds))
     }
-}
-
-/// The usual epoch time: ten digits of seconds, then a fraction or three, six or nine more digits.
-#[inline(always)]
-fn recent_epoch(padded: &[u8], len: usize) -> Option<i64> {
-    let [front, back] = [word(padded)?, word(padded.get(2..)?)?].map(|word| word ^ repeated(b'0'));
-    if len < 10 || above_nine(front) | above_nine(back) != 0 || front as u8 == 0 {
-        return None;
-    }
-    let fraction = match &padded[10..len] {
-        [b'.', digits @ ..] => digits,
-        digits if matches!(digits.len(), 0 | 3 | 6 | 9) => digits,
-        _ => return None,
-    };
-    let seconds = eight_digits(front) * 100 + (back >> 48 & 0xf) * 10 + (back >> 56);
-    fraction.iter().all(u8::is_ascii_digit).then_some(seconds as i64)
-}
-
-/// Any count from the epoch. Its size tells the unit: 10^11 seconds would be the year 5138.
-fn epoch(text: &[u8]) -> Option<i64> {
-    if !text.iter().all(|byte| byte.is_ascii_digit() || b"+-.,eE".contains(byte)) {
-        return None;
-    }
-    let mark = if text.contains(&b',') { Mark::Comma } else { Mark::Point };
-    let points = text.iter().filter(|&&byte| byte == b'.').count();
-    let units = number::amount(text, mark)
-        .ok()
-        .filter(|&amount| amount != crate::MISSING_AMOUNT && points < 2)?
-        .units();
-    let second = (0..4)
-        .map(|step| 10i128.pow(18 + 3 * step))
-        .find(|second| (units / second).abs() < 10i128.pow(11))?;
-    Some(units.div_euclid(second) as i64)
 }

@@ -164,7 +164,7 @@ impl<'a> Cursor<'a> {
             ahead.gap();
             ahead.number(&[4]).or_else(|| {
                 let year = ahead.number(&[2])?;
-                let is_hour = ahead.peek() == Some(b':') && ahead.text[..ahead.at - 2].ends_with(b" ");
+                let is_hour = ahead.peek() == Some(b':') && !b"/-".contains(&ahead.text[ahead.at - 3]);
                 (!is_hour).then_some(full_year(year))
             })
         })

@@ -34,10 +34,25 @@ fn recognises(clues: &Clues) -> bool {
     let is_object = |line: &[u8]| line.starts_with(b"{") && visit(clues, line, &mut Census::default());
     // Once a field is named, plain lines cannot be what is meant.
     let is_asked_for = !clues.settings.named_fields().is_empty();
-    clues.head.mostly(is_object) || (is_asked_for && clues.head.lines().any(is_object))
+    clues.head.mostly(is_object)
+        || (is_asked_for && (is_document(clues) || clues.head.lines().any(is_object)))
+}
+
+/// Whether the text starts like an array of objects, or like an object spread over lines.
+fn is_document(clues: &Clues) -> bool {
+    match clues.head.lines().next() {
+        Some([b'{' | b'[']) => true,
+        Some([b'[', rest @ ..]) => rest.trim_ascii_start().starts_with(b"{"),
+        _ => false,
+    }
 }
 
 fn layout(clues: &Clues) -> Result<Layout, String> {
+    if is_document(clues) {
+        return Err(
+            "it is a JSON document, not one object to a line; pipe it through jq -c '.[]' or jq -c .".into(),
+        );
+    }
     let mut census = Census::default();
     for line in clues.head.lines() {
         if visit(clues, line, &mut Tracker::new(&[Node::default()], &mut [])) {
@@ -65,12 +80,13 @@ impl Visitor for Census {
         Some(self.path.len())
     }
 
-    fn value(&mut self, place: usize, value: Value) {
+    fn value(&mut self, place: usize, value: Value) -> bool {
         let name = &self.path[..place - 1];
         if value.kind != Kind::Object && self.names.len() < MOST_NAMES && !self.known.contains(name) {
             self.known.insert(name.into());
             self.names.push(name.to_str_lossy().into());
         }
+        true
     }
 }
 
@@ -111,12 +127,12 @@ impl Visitor for Tracker<'_> {
 
     /// A name that holds a dot wins over nesting, and of equal names the last wins.
     #[inline(always)]
-    fn value(&mut self, place: usize, value: Value) {
-        if let Some(field) = self.nodes[place].field
-            && self.found[field].is_none_or(|earlier| value.depth <= earlier.depth)
-        {
+    fn value(&mut self, place: usize, value: Value) -> bool {
+        let Some(field) = self.nodes[place].field else { return false };
+        if self.found[field].is_none_or(|earlier| value.depth <= earlier.depth) {
             self.found[field] = Some(value);
         }
+        true
     }
 }
 
@@ -180,9 +196,14 @@ impl Splitter for Jsonl {
             return;
         }
         let (mut scanner, mut found) = (Scanner::default(), vec![None; self.slots.len()]);
+        let mut alike = 0;
         dispatch!(self.lines.level, simd => {
             for (row, &record) in out.spans.iter().enumerate() {
-                if scanner.object(simd, text, record, &mut Tracker::new(&self.nodes, &mut found)).is_none() {
+                // Where records seldom look alike, trying costs more than it saves.
+                let is_alike = 2 * alike + 16 > row
+                    && scanner.alike(simd, text, record, &mut Tracker::new(&self.nodes, &mut found)).is_some();
+                alike += usize::from(is_alike);
+                if !is_alike && scanner.object(simd, text, record, &mut Tracker::new(&self.nodes, &mut found)).is_none() {
                     out.faults.push((row, Misread::Syntax("is not a JSON object on one line")));
                     found.fill(None);
                 }

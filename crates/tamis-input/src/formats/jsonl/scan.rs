@@ -6,7 +6,7 @@
 use fearless_simd::Simd;
 
 use crate::records::Span;
-use crate::vector::find;
+use crate::vector::{above_nine, find, repeated, same, word};
 
 /// A member's name, with its escapes resolved.
 pub(super) type Name<'a> = &'a [u8];
@@ -34,7 +34,8 @@ pub(super) struct Value {
 pub(super) trait Visitor {
     /// The place of the member `name` of the object at `place`, or `None` to pass over it.
     fn member(&mut self, place: usize, name: Name) -> Option<usize>;
-    fn value(&mut self, place: usize, value: Value);
+    /// Says whether it has a use for values at this place.
+    fn value(&mut self, place: usize, value: Value) -> bool;
 }
 
 /// An object or an array that is still open.
@@ -52,6 +53,17 @@ const DEEPEST: usize = 1024;
 pub(super) struct Scanner {
     outer: Vec<Open>,
     name: Vec<u8>,
+    /// The last record that was scanned in full, as the text before each scalar value, and the text after all.
+    outline: Vec<Gap>,
+    closing: Option<Span>,
+}
+
+/// The text between two scalar values, and what the second is to the visitor.
+#[derive(Clone, Copy)]
+struct Gap {
+    text: Span,
+    place: Option<usize>,
+    depth: u32,
 }
 
 /// A position in a line. The text goes on past its end, which lets searches load whole vectors.
@@ -74,10 +86,14 @@ impl Cursor<'_> {
         }
     }
 
+    /// Passes the next byte if it is one of `bytes`, which are one or two.
     #[inline(always)]
     fn take(&mut self, bytes: &[u8]) -> bool {
-        let found = self.line.get(self.at).is_some_and(|byte| bytes.contains(byte));
-        self.at += usize::from(found);
+        let found =
+            self.line.get(self.at).is_some_and(|&byte| byte == bytes[0] || byte == bytes[bytes.len() - 1]);
+        if found {
+            self.at += 1;
+        }
         found
     }
 
@@ -94,7 +110,8 @@ impl Cursor<'_> {
     fn string<S: Simd>(&mut self, simd: S) -> Option<(Kind, Span)> {
         let (start, mut kind) = (self.at, Kind::Plain);
         loop {
-            let at = find(simd, self.text, self.at, [b'"', b'\\']);
+            let at =
+                find(simd, &self.text[..self.text.len().min(self.line.len() + 32)], self.at, [b'"', b'\\']);
             if *self.line.get(at)? == b'"' {
                 self.at = at + 1;
                 return Some((kind, Span::new(start, at)));
@@ -112,18 +129,25 @@ impl Cursor<'_> {
     #[inline(always)]
     fn digits(&mut self) -> Option<()> {
         let start = self.at;
-        while self.line.get(self.at).is_some_and(u8::is_ascii_digit) {
-            self.at += 1;
+        // The line ends with a byte that is no digit, or with the text.
+        while let Some(bytes) = self.text.get(self.at..).and_then(word) {
+            let others = above_nine(bytes ^ repeated(b'0'));
+            if others != 0 {
+                self.at += others.trailing_zeros() as usize / 8;
+                return (self.at > start).then_some(());
+            }
+            self.at += 8;
         }
+        self.at += self.line[self.at..].iter().take_while(|byte| byte.is_ascii_digit()).count();
         (self.at > start).then_some(())
     }
 
     /// Passes a number, from its first digit.
     #[inline(always)]
     fn number(&mut self) -> Option<Kind> {
-        if !self.take(b"0") {
-            self.digits()?;
-        }
+        let start = self.at;
+        self.digits()?;
+        (self.line[start] != b'0' || self.at == start + 1).then_some(())?;
         if self.take(b".") {
             self.digits()?;
         }
@@ -154,9 +178,50 @@ impl Cursor<'_> {
         };
         Some((kind?, Span::new(start, self.at)))
     }
+
+    /// Passes the scalar that follows `gap`, and shows it to the visitor if that follows it.
+    #[inline(always)]
+    fn value<S: Simd>(&mut self, simd: S, first: u8, gap: Gap, visitor: &mut impl Visitor) -> Option<()> {
+        let (kind, span) = self.scalar(simd, first)?;
+        if let Some(place) = gap.place {
+            visitor.value(place, Value { kind, span, depth: gap.depth });
+        }
+        Some(())
+    }
+
+    /// Passes the same bytes as those at `earlier`.
+    #[inline(always)]
+    fn again<S: Simd>(&mut self, simd: S, earlier: Span) -> Option<()> {
+        let is_same = same(simd, self.text, earlier.start as usize, self.at, earlier.len());
+        self.at += earlier.len();
+        is_same.then_some(())
+    }
 }
 
 impl Scanner {
+    /// Like [`Self::object`] for a record that differs from the last one given to that only in its scalar values.
+    ///
+    /// In a log most do. Comparing the names and punctuation between the values both checks the syntax and
+    /// tells which value is which. Both records must be in `text`.
+    #[inline(always)]
+    pub fn alike<S: Simd>(
+        &self,
+        simd: S,
+        text: &[u8],
+        record: Span,
+        visitor: &mut impl Visitor,
+    ) -> Option<()> {
+        let closing = self.closing?;
+        let mut cursor = Cursor { text, line: &text[..record.end as usize], at: record.start as usize };
+        for &gap in &self.outline {
+            cursor.again(simd, gap.text)?;
+            let first = *cursor.line.get(cursor.at)?;
+            cursor.at += 1;
+            cursor.value(simd, first, gap, visitor)?;
+        }
+        cursor.again(simd, closing).filter(|()| cursor.at == cursor.line.len())
+    }
+
     /// `None` unless `record` is one object. The visitor may have seen values by then.
     #[inline(always)]
     pub fn object<S: Simd>(
@@ -168,6 +233,9 @@ impl Scanner {
     ) -> Option<()> {
         let mut cursor = Cursor { text, line: &text[..record.end as usize], at: record.start as usize };
         self.outer.clear();
+        self.outline.clear();
+        self.closing = None;
+        let (mut gap_start, mut is_repeatable) = (cursor.at, true);
         (cursor.token()? == b'{').then_some(())?;
         let mut open = Open { start: cursor.at - 1, place: Some(0), closer: b'}' };
         let mut token = cursor.token()?;
@@ -194,18 +262,24 @@ impl Scanner {
                     is_empty = token == open.closer;
                     continue;
                 }
-                let (kind, span) = cursor.scalar(simd, token)?;
-                if let Some(place) = place {
-                    visitor.value(place, Value { kind, span, depth: self.outer.len() as u32 });
-                }
+                let gap =
+                    Gap { text: Span::new(gap_start, cursor.at - 1), place, depth: self.outer.len() as u32 };
+                cursor.value(simd, token, gap, visitor)?;
+                self.outline.push(gap);
+                gap_start = cursor.at;
                 token = cursor.token()?;
             }
             while token == open.closer {
-                let Some(outer) = self.outer.pop() else { return cursor.token().is_none().then_some(()) };
+                let Some(outer) = self.outer.pop() else {
+                    cursor.token().is_none().then_some(())?;
+                    self.closing = is_repeatable.then_some(Span::new(gap_start, cursor.line.len()));
+                    return Some(());
+                };
                 if let Some(place) = open.place {
                     let kind = if open.closer == b'}' { Kind::Object } else { Kind::Array };
                     let span = Span::new(open.start, cursor.at);
-                    visitor.value(place, Value { kind, span, depth: self.outer.len() as u32 });
+                    is_repeatable &=
+                        !visitor.value(place, Value { kind, span, depth: self.outer.len() as u32 });
                 }
                 open = outer;
                 token = cursor.token()?;

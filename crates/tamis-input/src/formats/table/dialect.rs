@@ -91,17 +91,8 @@ impl Dialect {
     }
 
     /// Whether `row` holds no value. In a table of one column, `""` is a record with a missing one.
-    #[inline(always)]
     pub(super) fn is_empty_row(self, row: &[u8], width: usize) -> bool {
-        match row {
-            [first, second, ..]
-                if *first > b'"' && *first != self.delimiter || *first == b'"' && *second != b'"' =>
-            {
-                false
-            }
-            b"\"\"" => width > 1,
-            _ => row.split(|&byte| byte == self.delimiter).all(is_empty_cell),
-        }
+        row.split(|&byte| byte == self.delimiter).all(is_empty_cell) && (width > 1 || !row.contains(&b'"'))
     }
 
     /// The value of `cell`. Unless `may_have_inner_quotes`, quotes only ever stand around a cell.

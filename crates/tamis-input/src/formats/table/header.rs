@@ -52,6 +52,12 @@ pub(super) fn find(clues: &Clues, sample: &Sample) -> Header {
         .find(is_clear)
         .or((first < rows.len()).then_some(first).filter(is_clear));
 
+    // A sparse row of group names may stand above the names of the columns.
+    let named_cells = |row: usize| rows[row].cells.iter().filter(|cell| !cell.is_empty()).count();
+    let is_fuller =
+        |&row: &usize| row < top.len() && named_cells(row) > named_cells(row - 1) && is_clear(&row);
+    let clear = clear.map(|row| row + 1).filter(is_fuller).or(clear);
+
     // Below a clear header, a name that was asked for is just a value.
     let candidates = &top[..top.len().min(clear.unwrap_or(first + 1) + 1)];
     let scores = candidates.iter().map(|row| (named_in(clues, row), row.filled() >= width)).enumerate();
@@ -113,10 +119,15 @@ fn is_clearly_header(row: &SampleRow, below: &[SampleRow]) -> bool {
 
 /// A distinct name for each column. One whose header is empty or taken goes by its number.
 pub(super) fn names(cells: &[Vec<u8>]) -> Vec<String> {
+    let written: HashSet<_> = cells.iter().map(Vec::as_slice).collect();
     let mut taken = HashSet::new();
     let name = |(cell, number): (&Vec<u8>, usize)| {
         let name = cell.to_str_lossy().into_owned();
-        if !name.trim().is_empty() && taken.insert(name.clone()) { name } else { number.to_string() }
+        if !name.trim().is_empty() && taken.insert(name.clone()) {
+            return name;
+        }
+        let number = number.to_string();
+        if written.contains(number.as_bytes()) { format!("column {number}") } else { number }
     };
     cells.iter().zip(1..).map(name).collect()
 }

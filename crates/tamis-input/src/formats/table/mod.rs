@@ -14,7 +14,7 @@ pub(crate) use self::dialect::Dialect;
 use super::lines::drop_returns;
 use super::{Cut, Driver, Format, Layout, Splitter, Wanted};
 use crate::records::{Misread, Records, Span};
-use crate::vector::Index;
+use crate::vector::{Index, count_lines, word};
 
 pub(super) const CSV: Driver = Driver {
     name: "csv",
@@ -48,56 +48,82 @@ struct Table {
 
 impl Table {
     /// Whether a row is no record: it is empty, or repeats the header where files were joined.
-    #[inline(always)]
+    #[inline(never)]
     fn is_filler(&self, row: &[u8]) -> bool {
-        let may_be_header =
-            self.width > 1 && self.header.as_ref().is_some_and(|header| row.last() == header.last());
-        (may_be_header && self.header.as_deref() == Some(dialect::bare_record(row)))
+        (self.width > 1 && self.header.as_deref() == Some(dialect::bare_record(row)))
             || self.dialect.is_empty_row(row, self.width)
+    }
+
+    /// A quick test on the first eight bytes of a row, which every filler passes and few records do.
+    fn filler_screen(&self) -> impl Fn(u64) -> bool + use<> {
+        let header = self.header.as_deref().unwrap_or_default().iter().take(8);
+        let (mask, start) = header
+            .rev()
+            .fold((0, 0), |(mask, start), &byte| (mask << 8 | 0xff, start << 8 | u64::from(byte)));
+        let start = if mask == 0 { 1 } else { start };
+        let mut may_start_filler = [false; 256];
+        for byte in (0..=b' ').chain([b'"', 0xef, self.dialect.delimiter]) {
+            may_start_filler[usize::from(byte)] = true;
+        }
+        move |word| {
+            let first = std::hint::select_unpredictable(word as u8 == b'"', word >> 8, word) as u8;
+            may_start_filler[usize::from(first)] | (word & mask == start)
+        }
     }
 
     /// Reads the records and cells from the separators, if they form a grid of nothing but records.
     fn read_grid(&self, text: &[u8], index: Index, out: &mut Records) -> bool {
-        if index.marks != index.records * self.width
-            || index.has_inner_quotes && self.has_stray_quote(text, index, out)
+        let (marks, width, eol) = (&out.marks[..index.marks], self.width, self.dialect.eol);
+        if index.marks != index.records * width
+            || (index.has_inner_quotes && self.has_stray_quote(text, marks))
         {
             return false;
         }
-        let rows = out.marks[..index.marks].chunks_exact(self.width);
-        let (mut start, mut is_grid) = (0, true);
-        out.spans.extend(rows.clone().map(|row| {
-            let record = Span { start, end: row[row.len() - 1] };
-            is_grid &= text[record.end as usize] == self.dialect.eol;
+        let (may_be_filler, mut start) = (self.filler_screen(), 0);
+        out.spans.resize(index.records, Span::EMPTY);
+        for (record, row) in out.spans.iter_mut().zip(marks.chunks_exact(width)) {
+            *record = Span { start, end: row[width - 1] };
+            let first = text.get(start as usize..).and_then(word).unwrap_or(0);
+            if text[record.end as usize] != eol || (may_be_filler(first) && self.is_filler(record.of(text))) {
+                return false;
+            }
             start = record.end + 1;
-            record
-        }));
+        }
         if index.has_cr {
             drop_returns(text, &mut out.spans);
         }
-        if !is_grid || out.spans.iter().any(|record| self.is_filler(record.of(text))) {
-            out.spans.clear();
-            return false;
-        }
         for field in &self.wanted.fields {
-            let (cells, position) = (&mut out.cells[field.slot], field.position);
-            cells.extend(rows.clone().zip(&out.spans).map(|(row, record)| Span {
-                start: if position == 0 { record.start } else { row[position - 1] + 1 },
-                end: row[position].min(record.end),
-            }));
+            let (cells, records) = (&mut out.cells[field.slot], out.spans.iter());
+            let rows = marks.chunks_exact(width).zip(records);
+            match field.position {
+                0 => cells.extend(
+                    rows.map(|(row, record)| Span { start: record.start, end: row[0].min(record.end) }),
+                ),
+                at => {
+                    cells.extend(rows.map(move |(row, record)| Span {
+                        start: row[at - 1] + 1,
+                        end: row[at].min(record.end),
+                    }))
+                }
+            }
         }
         true
     }
 
-    fn has_stray_quote(&self, text: &[u8], index: Index, out: &Records) -> bool {
-        crate::vector::count_lines(text, self.dialect.eol) != index.records as u64
-            && dialect::rows(text, &out.marks[..index.marks], self.dialect.eol)
-                .any(|row| self.dialect.stray_quote(text, row).is_some())
+    fn has_stray_quote(&self, text: &[u8], marks: &[u32]) -> bool {
+        let eol = self.dialect.eol;
+        count_lines(text, eol) != (marks.len() / self.width) as u64
+            && dialect::rows(text, marks, eol).any(|row| self.dialect.stray_quote(text, row).is_some())
     }
 
     /// Reads the records and cells row by row, whatever their widths.
     fn read_ragged(&self, text: &[u8], index: Index, out: &mut Records) {
+        out.spans.clear();
+        let may_be_filler = self.filler_screen();
         for row in dialect::rows(text, &out.marks[..index.marks], self.dialect.eol) {
-            if self.is_filler(row.record.of(text)) {
+            if may_be_filler(word(&text[row.record.start as usize..]).unwrap_or(0))
+                && self.is_filler(row.record.of(text))
+            {
                 continue;
             }
             let stray = if index.has_inner_quotes { self.dialect.stray_quote(text, row) } else { None };
@@ -121,7 +147,8 @@ impl Table {
         } else {
             let has_surplus = || (self.width..found).any(|at| !dialect::is_empty_cell(row.cell(at).of(text)));
             !self.wanted.fields.is_empty()
-                && ((found == 1 && self.width > 2) || (self.header.is_some() && has_surplus()))
+                && self.header.is_some()
+                && (found == 1 && self.width > 1 || has_surplus())
         };
         is_misfit.then_some(Misread::Width { found: found as u32, expected: self.width as u32 })
     }

@@ -34,7 +34,7 @@ pub(super) struct Sample {
     pub rows: Vec<SampleRow>,
     /// How many cells start with a quote and are, or are not, well quoted.
     quoted: [usize; 2],
-    /// Whether the first row ends each delimiter with a space, and no later row does otherwise.
+    /// Whether a space follows some delimiters or, if the dialect expects that, all but those before a quote.
     looks_spaced: bool,
 }
 
@@ -64,7 +64,7 @@ impl Sample {
                 if cell.of(&text).starts_with(b"\"") {
                     sample.quoted[usize::from(!dialect::is_well_quoted(cell.of(&text)))] += 1;
                 }
-                if position > 0 && !cell.is_empty() {
+                if position > 0 && !cell.is_empty() && cell.of(&text)[0] != b'"' {
                     spacing[usize::from(cell.of(&text)[0] == b' ')] += 1;
                 }
                 let value = dialect.unquote(&text, cell, true, &mut built);
@@ -78,9 +78,7 @@ impl Sample {
                 break;
             }
         }
-        // Delimiters inside quotes that follow a space look like separators until that is known.
-        let hidden = if dialect.is_spaced { 0 } else { memchr::memmem::find_iter(&text, b" \"").count() };
-        sample.looks_spaced = spacing[1] > 0 && spacing[0] <= 4 * hidden;
+        sample.looks_spaced = spacing[1] > 0 && (spacing[0] == 0 || !dialect.is_spaced);
         sample
     }
 
@@ -109,8 +107,17 @@ impl Sample {
 
 /// The best reading of the head as a table, and its header.
 fn choose(clues: &Clues, format: Option<Format>) -> (Sample, Header) {
-    let given = clues.settings.options.delimiter.or((format == Some(Format::Tsv)).then_some(b'\t'));
-    let delimiters = given.map_or(DELIMITERS.to_vec(), |delimiter| vec![delimiter]);
+    let options = &clues.settings.options;
+    let usual = match (clues.first.and_then(|first| first.dialect), format) {
+        (_, Some(Format::Tsv)) => b'\t',
+        (first, _) => first.map_or(b',', |first| first.delimiter),
+    };
+    let occurs = |delimiter| memchr::memchr(delimiter, clues.head.bytes).is_some();
+    let is_tabbed = format == Some(Format::Tsv) && (options.format.is_some() || occurs(b'\t'));
+    let delimiters = match options.delimiter.or(is_tabbed.then_some(b'\t')) {
+        Some(given) => vec![given],
+        None => DELIMITERS.into_iter().filter(|&delimiter| delimiter == usual || occurs(delimiter)).collect(),
+    };
     let readings = delimiters.into_iter().map(|delimiter| {
         let sample = Sample::new(clues, delimiter);
         let header = header::find(clues, &sample);
@@ -120,8 +127,7 @@ fn choose(clues: &Clues, format: Option<Format>) -> (Sample, Header) {
         let named = if let Header::Named(row) = *header { sample.rows[row].cells.len() } else { 0 };
         // A header of one name makes a table of one column, unless another delimiter splits it into names.
         let fit = if named == 1 { 1000 * usize::from(sample.width().0 == 1) } else { sample.fit() };
-        let is_usual = clues.first.and_then(|first| first.dialect).map_or(b',', |first| first.delimiter)
-            == sample.dialect.delimiter;
+        let is_usual = sample.dialect.delimiter == usual;
         let is_split = named > 1 || (named == 0 && fit > 300);
         let is_headed = matches!(header, Header::Clear(_));
         (

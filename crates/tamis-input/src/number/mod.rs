@@ -1,12 +1,13 @@
 //! Decimal numbers as people and programs write them.
 
+pub(crate) mod column;
+
 use std::io::Write;
 
 use tamis::Amount;
 
 use crate::MISSING_AMOUNT;
 use crate::records::Misread;
-use crate::vector::{above_nine, eight_digits, repeated, word};
 
 /// The decimal mark of a column. The other of point and comma groups thousands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -129,7 +130,8 @@ impl Decimal {
     /// The nearest float, and whether that changed an integer.
     fn to_float(self) -> Result<(f64, bool), Misread> {
         let size = if self.digits < 1 << 53 && (-15..=0).contains(&self.exponent) {
-            exact_quotient(self.digits as u64, -self.exponent as usize)
+            // Both are exact as floats, so the quotient is the nearest float.
+            self.digits as f64 / POWERS[-self.exponent as usize] as f64
         } else {
             let mut text = [0; 64];
             let mut room = &mut text[..];
@@ -173,84 +175,12 @@ const POWERS: [u64; 19] = {
     powers
 };
 
-/// `digits` / 10^`places`. Both are exact as floats, so the quotient is the nearest float.
-#[inline(always)]
-fn exact_quotient(digits: u64, places: usize) -> f64 {
-    digits as i64 as f64 / POWERS[places] as i64 as f64
-}
-
-/// The digits and the decimal places of the first `len` bytes of `padded`, one to eight, if they are
-/// digits with at most one `mark`. It does not branch on the length or on where the mark is.
-#[inline(always)]
-fn short(padded: &[u8], len: usize, mark: u8) -> Option<(u64, usize)> {
-    // The text moves to the top of the word, which leaves leading zeros below it.
-    let text = (word(padded)? ^ repeated(b'0')) << (64 - 8 * len);
-    let others = above_nine(text);
-    let has_mark = others != 0;
-    let at = others.trailing_zeros() & 56;
-    let is_mark = (text >> at) as u8 == mark ^ b'0';
-    if others & others.wrapping_sub(1) != 0 || (has_mark & (!is_mark | (len == 1))) {
-        return None;
-    }
-    let closed = (text & ((1 << at) - 1)) << 8 | text & (!0xff << at);
-    let (text, places) = std::hint::select_unpredictable(has_mark, (closed, 7 - at as usize / 8), (text, 0));
-    Some((eight_digits(text), places))
-}
-
-/// The signed digits and the places of a plain number of up to 15 characters after its sign.
-#[inline(always)]
-pub(crate) fn plain(padded: &[u8], len: usize, mark: Mark) -> Option<(i64, usize)> {
-    let negative = *padded.first()? == b'-';
-    let (padded, len) = (&padded[usize::from(negative)..], len.wrapping_sub(usize::from(negative)));
-    let (digits, places) = match len {
-        1..=8 => short(padded, len, mark.certain())?,
-        9..=15 => {
-            let (front, back) = (&padded[..len - 8], padded.get(len - 8..len)?);
-            let (high, high_places) = short(padded, len - 8, mark.certain())?;
-            let (low, low_places) = short(back, 8, mark.certain())?;
-            let has_mark = |part: &[u8], places| {
-                places > 0 || part[part.len() - 1] == mark.certain() && mark != Mark::Unsettled
-            };
-            match (has_mark(front, high_places), has_mark(back, low_places)) {
-                (false, false) => (high * POWERS[8] + low, 0),
-                (false, true) => (high * POWERS[7] + low, low_places),
-                (true, false) => (high * POWERS[8] + low, high_places + 8),
-                (true, true) => return None,
-            }
-        }
-        _ => return None,
-    };
-    Some((if negative { -(digits as i64) } else { digits as i64 }, places))
-}
-
 /// The float in `text`, NaN if it is missing, and whether an integer had to be rounded.
-#[inline(never)]
 pub(crate) fn float(text: &[u8], mark: Mark) -> Result<(f64, bool), Misread> {
     Decimal::read(text, mark)?.map_or(Ok((f64::NAN, false)), Decimal::to_float)
 }
 
-#[inline(never)]
+/// The amount in `text`, or [`MISSING_AMOUNT`].
 pub(crate) fn amount(text: &[u8], mark: Mark) -> Result<Amount, Misread> {
     Decimal::read(text, mark)?.map_or(Ok(MISSING_AMOUNT), Decimal::to_amount)
-}
-
-/// [`float`] for the first `len` bytes of `padded`.
-#[inline(always)]
-pub(crate) fn padded_float(padded: &[u8], len: usize, mark: Mark) -> Result<(f64, bool), Misread> {
-    match plain(padded, len, mark) {
-        Some((digits, places)) => Ok((exact_quotient(digits as u64, places), false)),
-        None => float(&padded[..len], mark),
-    }
-}
-
-/// The amount in the first `len` bytes of `padded`, or [`MISSING_AMOUNT`].
-#[inline(always)]
-pub(crate) fn padded_amount(padded: &[u8], len: usize, mark: Mark) -> Result<Amount, Misread> {
-    match plain(padded, len, mark) {
-        Some((digits, places)) => {
-            let scale = POWERS[Amount::PLACES as usize - places] as i64;
-            Ok(Amount::from_units(i128::from(digits) * i128::from(scale)))
-        }
-        None => amount(&padded[..len], mark),
-    }
 }
