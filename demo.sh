@@ -4,4 +4,4 @@ set -euo pipefail
 cd "$(dirname "$0")"
 
 python3 examples/sample_log.py >examples/access.log
-cargo run --release --locked -- scan examples/access.log
+cargo run --release --locked -- scan examples/access.log --output table

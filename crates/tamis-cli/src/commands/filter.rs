@@ -165,17 +165,14 @@ impl Query {
         let saved = filter::open(&self.file, self.secret.read()?.as_ref())?;
         let settings = self.keys.threads.settings();
         let selection = Selection { key: self.keys.key(), invert: self.invert_match };
-        let prints_to_terminal = out.is_terminal() && !self.count;
+        // A bar would break into records that reach the terminal, directly or through a pager.
+        let has_bar = self.count || out.is_file();
         let sink = (!self.count).then_some(&mut *out as &mut (dyn Write + Send));
         let found =
             watch::interruptible(self.count && self.keys.reading.has_stream(), &settings.control, || {
                 let input = self.keys.open(false)?;
                 let query = || filter::query(&*saved, &input, &selection, &settings, sink);
-                anyhow::Ok(if prints_to_terminal {
-                    query()
-                } else {
-                    watch::with_progress(&settings.control, query)
-                }?)
+                anyhow::Ok(if has_bar { watch::with_progress(&settings.control, query) } else { query() }?)
             });
         if out.is_closed() {
             return Ok(Status::Success);

@@ -3,6 +3,7 @@
 use std::io::{self, BufWriter, IsTerminal, Write};
 
 use bstr::ByteSlice;
+use same_file::Handle;
 
 use super::screen::Line;
 use super::text::visible;
@@ -23,6 +24,10 @@ impl Stdout {
 
     pub fn is_terminal(&self) -> bool {
         self.held.is_some()
+    }
+
+    pub fn is_file(&self) -> bool {
+        Handle::stdout().and_then(|out| out.as_file().metadata()).is_ok_and(|out| out.is_file())
     }
 
     /// Whether the reader went away, as `head` does. That is no fault.
