@@ -22,12 +22,8 @@ def duckdb_query(question: str, layout: str, path: str) -> Callable[[], Rows]:
         columns = "{time: 'BIGINT', key: 'VARCHAR', value: 'DOUBLE', status: 'INTEGER'}"
     else:
         columns = "{key: 'VARCHAR'}"
-    table = (
-        f"read_csv(?, header={layout == 'csv'}, auto_detect=false, columns={columns})"
-    )
-    quantiles = (
-        f"select unnest({QUANTILES})::double, unnest(q) from (select %s q from {table})"
-    )
+    table = f"read_csv(?, header={layout == 'csv'}, auto_detect=false, columns={columns})"
+    quantiles = f"select unnest({QUANTILES})::double, unnest(q) from (select %s q from {table})"
     sql = {
         "distinct": f"select '', count(distinct key) from {table}",
         "distinct-estimate": f"select '', approx_count_distinct(key) from {table}",
@@ -51,16 +47,12 @@ def polars_query(question: str, layout: str, path: str) -> Callable[[], Rows]:
     key, count = pl.col("key"), pl.col("len")
     if question == "quantiles":
         values = table.select(pl.col("value").quantile(QUANTILES, "equiprobable"))
-        return lambda: list(
-            zip(QUANTILES, values.collect(engine="streaming").item(), strict=True)
-        )
+        return lambda: list(zip(QUANTILES, values.collect(engine="streaming").item(), strict=True))
     day_bit = pl.lit(2, pl.UInt64).pow((pl.col("time") // 86400 % 64).cast(pl.UInt32))
     query = {
         "distinct": table.select(pl.lit(""), key.n_unique()),
         "distinct-estimate": table.select(pl.lit(""), key.approx_n_unique()),
-        "top": table.group_by(key)
-        .len()
-        .top_k(10, by=[count, key], reverse=[False, True]),
+        "top": table.group_by(key).len().top_k(10, by=[count, key], reverse=[False, True]),
         "persistent": table.group_by(key)
         .agg(len=day_bit.bitwise_or())
         .select(key, count.bitwise_count_ones())
@@ -71,9 +63,7 @@ def polars_query(question: str, layout: str, path: str) -> Callable[[], Rows]:
 
 def main() -> None:
     engine, question, layout, path = sys.argv[1:]
-    query = {"duckdb": duckdb_query, "polars": polars_query}[engine](
-        question, layout, path
-    )
+    query = {"duckdb": duckdb_query, "polars": polars_query}[engine](question, layout, path)
     start = time.perf_counter()
     rows = query()
     print(time.perf_counter() - start)
