@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use tamis::simd::Level;
 
+use crate::batch::Buffer;
 use crate::condition::Condition;
 use crate::extract::Extractor;
 use crate::formats::{Layout, Splitter, Wanted};
@@ -14,7 +15,7 @@ use crate::number::Mark;
 use crate::options::{Settings, find_name};
 use crate::pattern::Pattern;
 use crate::time::{Calendar, TimeRules};
-use crate::{Batch, Column, Error, Request, Result, Schema, Source};
+use crate::{Column, Error, Request, Result, Schema, Source};
 
 /// Where a cell comes from.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -163,14 +164,14 @@ impl Plan {
         let mut plan = Self::bind(source, opened, settings, schema, request)?;
         let typed =
             plan.columns.iter().filter(|column| !matches!(column.0, Column::Record | Column::Text(_)));
-        let typed: Vec<_> = typed
-            .map(|column| column.1)
-            .chain(plan.conditions.iter().filter(|test| test.0.is_typed()).map(|test| test.1))
-            .collect();
+        let tested = plan.conditions.iter().filter(|test| test.0.is_typed());
+        let typed: Vec<_> = typed.map(|column| column.1).chain(tested.map(|test| test.1)).collect();
         if !typed.is_empty() {
-            for (slot, cells) in typed.iter().zip(plan.cells_of(&opened.sample, &typed)) {
-                plan.slots[*slot].mark = plan.settle_mark(&cells);
-                plan.slots[*slot].calendar = Calendar::settle(&cells, source.modified());
+            let sample = Sample::new(&plan, &opened.sample);
+            for slot in typed {
+                let cells = sample.cells(&plan, slot);
+                plan.slots[slot].mark = plan.settle_mark(&cells);
+                plan.slots[slot].calendar = Calendar::settle(&cells, source.modified());
             }
         }
         Ok(plan)
@@ -225,29 +226,34 @@ impl Plan {
         })
     }
 
-    /// The cells of each column in `text`, which holds whole records.
-    pub fn sample(&self, text: &[u8]) -> Vec<Vec<Vec<u8>>> {
-        self.cells_of(text, &self.columns.iter().map(|column| column.1).collect::<Vec<_>>())
-    }
-
-    /// The cells that are not missing, for each of `slots`.
-    fn cells_of(&self, text: &[u8], slots: &[usize]) -> Vec<Vec<Vec<u8>>> {
-        let (mut extractor, mut batch) = (Extractor::default(), Batch::default());
-        batch.buffer.append(text);
-        extractor.split(self, &mut batch.buffer);
-        let cells = |&slot: &usize| {
-            let filled = extractor.cells(self, slot).iter().filter(|cell| !cell.is_empty());
-            filled.map(|cell| cell.of(batch.buffer.text()).to_vec()).collect()
-        };
-        slots.iter().map(cells).collect()
-    }
-
     /// The decimal mark of a column that starts with `cells`.
-    pub fn settle_mark(&self, cells: &[Vec<u8>]) -> Mark {
+    pub fn settle_mark(&self, cells: &[&[u8]]) -> Mark {
         match self.decimal {
             Some(b',') => Mark::Comma,
             Some(_) => Mark::Point,
             None => Mark::settle(cells, self.layout.dialect.map(|dialect| dialect.delimiter)),
         }
+    }
+}
+
+/// The first records of a source, split by a plan.
+pub(crate) struct Sample {
+    extractor: Extractor,
+    buffer: Buffer,
+}
+
+impl Sample {
+    /// `text` holds whole records.
+    pub fn new(plan: &Plan, text: &[u8]) -> Self {
+        let (mut extractor, mut buffer) = (Extractor::default(), Buffer::default());
+        buffer.append(text);
+        extractor.split(plan, &mut buffer);
+        Self { extractor, buffer }
+    }
+
+    /// The cells of `slot` that are not empty.
+    pub fn cells(&self, plan: &Plan, slot: usize) -> Vec<&[u8]> {
+        let filled = self.extractor.cells(plan, slot).iter().filter(|cell| !cell.is_empty());
+        filled.map(|cell| cell.of(self.buffer.text())).collect()
     }
 }

@@ -3,7 +3,7 @@
 use crate::input::Opened;
 use crate::number::{self, Mark};
 use crate::options::Settings;
-use crate::plan::Plan;
+use crate::plan::{Plan, Sample};
 use crate::records::Misread;
 use crate::time::{Calendar, Clock};
 use crate::{Column, Format, Request, Result, Source};
@@ -57,7 +57,9 @@ impl Schema {
         let columns = names.iter().cloned().map(Column::Text).collect();
         let request = Request { columns, raw: false, lenient: true };
         let plan = Plan::bind(source, opened, settings, &schema, &request)?;
-        for (name, cells) in names.into_iter().zip(plan.sample(&opened.sample)) {
+        let sample = Sample::new(&plan, &opened.sample);
+        for (name, (_, slot)) in names.into_iter().zip(&plan.columns) {
+            let cells = sample.cells(&plan, *slot);
             let mut clock = Clock::new(&settings.time, Calendar::settle(&cells, source.modified()));
             let kind = guess(&name, &cells, plan.settle_mark(&cells), &mut clock);
             schema.fields.push(Field { name, kind });
@@ -73,7 +75,7 @@ impl Schema {
 /// The kind of nine in ten of `cells`, or text if one of them could be read in two ways.
 ///
 /// Numbers are times only if the name of their field says so.
-fn guess(name: &str, cells: &[Vec<u8>], mark: Mark, clock: &mut Clock) -> FieldKind {
+fn guess(name: &str, cells: &[&[u8]], mark: Mark, clock: &mut Clock) -> FieldKind {
     /// The years 1990 to 2100.
     const PLAUSIBLE: std::ops::Range<i64> = 631_152_000..4_102_444_800;
     let cells: Vec<_> = cells.iter().filter(|cell| !number::is_missing(cell)).collect();

@@ -22,13 +22,13 @@ pub(crate) enum Mark {
 
 impl Mark {
     /// The mark of a column that starts with `cells`, in a table with `delimiter` or in a log.
-    pub fn settle(cells: &[Vec<u8>], delimiter: Option<u8>) -> Self {
-        let (mut points, mut commas) = (false, false);
-        for cell in cells.iter().filter(|cell| cell.iter().any(|byte| b".,".contains(byte))) {
-            let (point, comma) = (Decimal::parse(cell, b'.').is_some(), Decimal::parse(cell, b',').is_some());
-            points |= point && !comma;
-            commas |= comma && !point;
-        }
+    pub fn settle(cells: &[&[u8]], delimiter: Option<u8>) -> Self {
+        let needs =
+            |cell, mark, other| Decimal::parse(cell, mark).is_some() && Decimal::parse(cell, other).is_none();
+        let points = cells.iter().any(|cell| cell.contains(&b'.') && needs(cell, b'.', b','));
+        let may_need_comma =
+            |cell: &[u8]| cell.contains(&b',') || cell.iter().filter(|&&byte| byte == b'.').count() > 1;
+        let commas = cells.iter().any(|cell| may_need_comma(cell) && needs(cell, b',', b'.'));
         match (points, commas, delimiter) {
             (true, false, _) | (false, false, Some(b',')) => Self::Point,
             (false, true, Some(_)) => Self::Comma,

@@ -45,12 +45,15 @@ fn readings(parts: [i32; 3], may_start_with_year: bool) -> [Option<Date>; 3] {
 
 impl Calendar {
     /// The calendar of a column that starts with `cells`, in a source last written at `modified` or now.
-    pub fn settle(cells: &[Vec<u8>], modified: Option<SystemTime>) -> Self {
+    pub fn settle(cells: &[&[u8]], modified: Option<SystemTime>) -> Self {
         let written = modified.and_then(|time| Timestamp::try_from(time).ok()).unwrap_or_else(Timestamp::now);
         let last_day = Offset::UTC.to_datetime(written).date().saturating_add(2.days());
         let mut calendar = Self { orders: [true; 3], last_day, is_compact: false, may_count_days: false };
         let mut first_yearless = None;
-        for stamp in cells.iter().filter_map(|cell| Stamp::whole(cell)) {
+        let starts_with_year =
+            |cell: &[u8]| cell.get(..4).is_some_and(|start| start.iter().all(u8::is_ascii_digit));
+        for stamp in cells.iter().filter(|cell| !starts_with_year(cell)).filter_map(|cell| Stamp::whole(cell))
+        {
             match stamp.day {
                 Day::Known { year: None, .. } => {
                     first_yearless = first_yearless.or(calendar.date(stamp.day).ok())
@@ -76,7 +79,7 @@ impl Calendar {
         calendar.is_compact = numbers.peek().is_some()
             && numbers.all(|cell| Stamp::whole(cell).is_some_and(|stamp| calendar.date(stamp.day).is_ok()));
         let is_day_number =
-            |cell: &Vec<u8>| epoch::read(cell).is_some_and(|count| (40_000..50_000).contains(&count));
+            |cell: &&[u8]| epoch::read(cell).is_some_and(|count| (40_000..50_000).contains(&count));
         calendar.may_count_days = !cells.is_empty() && cells.iter().all(is_day_number);
         calendar
     }

@@ -56,9 +56,9 @@ impl TimeRules {
     }
 }
 
-/// Whether `text` is a date or a time that is not just a number.
-pub(crate) fn is_stamp(text: &[u8]) -> bool {
-    Stamp::whole(text).is_some()
+/// Whether `text` is a date, or starts with a date and a time of day as a line of a log does.
+pub(crate) fn starts_with_stamp(text: &[u8]) -> bool {
+    Stamp::whole(text).is_some() || Stamp::leading(text).is_some_and(|stamp| stamp.clock.is_some())
 }
 
 /// Reads the times of one column, on one thread.

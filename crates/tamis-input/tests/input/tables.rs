@@ -72,6 +72,19 @@ fn content_makes_a_table_only_for_scan_or_a_name() {
 }
 
 #[test]
+fn logs_that_hold_delimiters_are_not_taken_for_tables() {
+    let zeek = "#separator \\x09\n#fields\tts\thost\n#types\ttime\tstring\n1\ta\n2\tb\n";
+    let stamped = "2024-03-01 10:00:00 start;now\n2024-03-01 10:00:01 took;5\n2024-03-01 10:00:02 took;6\n";
+    for log in [zeek, stamped] {
+        assert_eq!(
+            file("log", log).with(|options| options.tables = true).open().schema().format,
+            Format::Lines
+        );
+    }
+    file("log", zeek).ask([text("ts")]).fails(&["no field \"ts\""]);
+}
+
+#[test]
 fn an_unknown_column_lists_the_known_ones() {
     for name in ["t.csv", "data"] {
         file(name, "host,n\na,1\n").ask([text("hots")]).fails(&[name, "\"hots\"", "\"host\", \"n\""]);

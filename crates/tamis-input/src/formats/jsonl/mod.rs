@@ -30,8 +30,12 @@ fn visit(clues: &Clues, line: &[u8], visitor: &mut impl Visitor) -> bool {
     dispatch!(clues.settings.level, simd => Scanner::default().object(simd, line, record, visitor).is_some())
 }
 
+fn is_object(clues: &Clues, line: &[u8]) -> bool {
+    visit(clues, line, &mut Tracker::new(&[Node::default()], &mut []))
+}
+
 fn recognises(clues: &Clues) -> bool {
-    let is_object = |line: &[u8]| line.starts_with(b"{") && visit(clues, line, &mut Census::default());
+    let is_object = |line: &[u8]| is_object(clues, line);
     // Once a field is named, plain lines cannot be what is meant.
     let is_asked_for = !clues.settings.named_fields().is_empty();
     clues.head.mostly(is_object)
@@ -54,8 +58,13 @@ fn layout(clues: &Clues) -> Result<Layout, String> {
         );
     }
     let mut census = Census::default();
-    for line in clues.head.lines() {
-        if visit(clues, line, &mut Tracker::new(&[Node::default()], &mut [])) {
+    // Later sources take their names from the first, which spares a folder of small files most of this.
+    let inherited = clues.first.filter(|first| first.format == Format::Jsonl).map(|first| &first.names);
+    for name in inherited.into_iter().flatten() {
+        census.add(name.as_bytes());
+    }
+    for line in clues.head.lines().take(if inherited.is_some() { 10 } else { usize::MAX }) {
+        if is_object(clues, line) {
             visit(clues, line, &mut census);
         }
     }
@@ -72,6 +81,15 @@ struct Census {
     path: Vec<u8>,
 }
 
+impl Census {
+    fn add(&mut self, name: &[u8]) {
+        if self.names.len() < MOST_NAMES && !self.known.contains(name) {
+            self.known.insert(name.into());
+            self.names.push(name.to_str_lossy().into());
+        }
+    }
+}
+
 impl Visitor for Census {
     fn member(&mut self, place: usize, name: Name) -> Option<usize> {
         self.path.truncate(place);
@@ -81,10 +99,10 @@ impl Visitor for Census {
     }
 
     fn value(&mut self, place: usize, value: Value) -> bool {
-        let name = &self.path[..place - 1];
-        if value.kind != Kind::Object && self.names.len() < MOST_NAMES && !self.known.contains(name) {
-            self.known.insert(name.into());
-            self.names.push(name.to_str_lossy().into());
+        if value.kind != Kind::Object {
+            let path = std::mem::take(&mut self.path);
+            self.add(&path[..place - 1]);
+            self.path = path;
         }
         true
     }
@@ -200,7 +218,7 @@ impl Splitter for Jsonl {
         dispatch!(self.lines.level, simd => {
             for (row, &record) in out.spans.iter().enumerate() {
                 // Where records seldom look alike, trying costs more than it saves.
-                let is_alike = 2 * alike + 16 > row
+                let is_alike = 4 * alike + 24 > 3 * row
                     && scanner.alike(simd, text, record, &mut Tracker::new(&self.nodes, &mut found)).is_some();
                 alike += usize::from(is_alike);
                 if !is_alike && scanner.object(simd, text, record, &mut Tracker::new(&self.nodes, &mut found)).is_none() {

@@ -87,11 +87,11 @@ fn named_in(clues: &Clues, row: &SampleRow) -> usize {
     asked.sum::<usize>() + if 2 * shared > first.len() { shared } else { 0 }
 }
 
-/// Whether `cell` is a number, a time or an address.
+/// Whether `cell` is a number or an address, or starts with a time.
 fn is_typed(cell: &[u8]) -> bool {
     matches!(number::float(cell, Mark::Unsettled), Err(Misread::EitherMark) | Ok(_))
         && !number::is_missing(cell)
-        || time::is_stamp(cell)
+        || time::starts_with_stamp(cell)
         || parse_address(cell.trim_ascii()).is_some()
 }
 

@@ -140,12 +140,31 @@ fn choose(clues: &Clues, format: Option<Format>) -> (Sample, Header) {
     readings.rev().max_by_key(merit).expect("there is a delimiter to try")
 }
 
+/// The layout of the first source, if this one starts with the same header. Tabs leave the quoting open.
+fn inherited<'a>(clues: &Clues<'a>) -> Option<&'a Layout> {
+    clues.first.filter(|first| {
+        let starts_alike = |header: &Vec<u8>| {
+            header.len() == first.preamble
+                && header.ends_with(&[clues.head.eol])
+                && clues.head.bytes.starts_with(header)
+        };
+        first.format == Format::Csv && first.header.as_ref().is_some_and(starts_alike)
+    })
+}
+
 /// The format of text that is a table by its content, where the options allow that.
 pub(super) fn recognise(clues: &Clues) -> Option<Format> {
     let options = &clues.settings.options;
     let is_named = !clues.settings.named_fields().is_empty();
-    if !(is_named || options.tables || options.header.is_some()) {
+    // In Zeek and W3C logs the names stand one place to the right of their columns.
+    let names_fields = |line: &[u8]| line.starts_with(b"#fields\t") || line.starts_with(b"#Fields: ");
+    if !(is_named || options.tables || options.header.is_some())
+        || clues.head.lines().take(10).any(names_fields)
+    {
         return None;
+    }
+    if let Some(first) = inherited(clues) {
+        return Some(first.format);
     }
     let (sample, header) = choose(clues, None);
     let (width, alike) = sample.width();
@@ -168,6 +187,9 @@ pub(super) fn recognise(clues: &Clues) -> Option<Format> {
 }
 
 pub(super) fn layout(clues: &Clues, format: Format) -> Result<Layout, String> {
+    if let Some(first) = inherited(clues) {
+        return Ok(first.clone());
+    }
     let (sample, header) = choose(clues, Some(format));
     let mut layout = Layout { dialect: Some(sample.dialect), ..Layout::new(format, clues.head, &[]) };
     let row = match header {
