@@ -6,9 +6,12 @@
 use std::hash::{BuildHasher, RandomState};
 
 use bytemuck::{Pod, Zeroable};
+use fearless_simd::prelude::*;
+use fearless_simd::{dispatch, u64x4};
 
+use crate::batch;
 use crate::buffer::Buffer;
-use crate::simd::prefetch;
+use crate::simd::{self, prefetch};
 
 /// A hash and its value. A hash of zero marks an empty slot.
 #[derive(Clone, Copy, Debug, Zeroable)]
@@ -98,7 +101,7 @@ impl<V: Pod> Table<V> {
         let home = self.slots.as_ptr().wrapping_add(self.home(hash));
         prefetch(home);
         // A probe often runs on into the next line.
-        prefetch(home.wrapping_byte_add(48));
+        prefetch(home.wrapping_byte_add(48.min(3 * size_of::<Slot<V>>())));
     }
 
     /// The value of `hash`.
@@ -192,11 +195,63 @@ impl<V: Pod> Table<V> {
         if old.len() <= 1024 {
             self.multiplier = random_multiplier();
         }
-        for slot in old.iter().filter(|slot| slot.hash != 0) {
-            let (Ok(at) | Err(at)) = self.find(slot.hash);
-            self.slots[at] = *slot;
+        // Half the slots are empty, so the full ones are first gathered without a branch.
+        let mut full = [Slot::zeroed(); 64];
+        for stretch in old.chunks(full.len()) {
+            let mut len = 0;
+            for slot in stretch {
+                full[len % full.len()] = *slot;
+                len += usize::from(slot.hash != 0);
+            }
+            for slot in &full[..len] {
+                let (Ok(at) | Err(at)) = self.find(slot.hash);
+                self.slots[at] = *slot;
+            }
         }
         self.room = self.room_for(slots);
+    }
+}
+
+impl Table<()> {
+    /// Adds `hashes` until a new one does not fit, and returns those from there on.
+    ///
+    /// Whether a hash is new, and how far it sits from its home, are both hard to predict. So this
+    /// looks at four slots at once and branches on neither.
+    pub fn insert_all<'a>(&mut self, hashes: &'a [u64]) -> &'a [u64] {
+        let mut taken = hashes.len();
+        dispatch!(simd::level(), simd => batch::drive(
+            self,
+            hashes.len(),
+            #[inline(always)]
+            |table, index| table.prefetch(hashes[index].max(1)),
+            #[inline(always)]
+            |table, index, ()| {
+                if !table.insert_nearby(simd, hashes[index].max(1)) && table.entry(hashes[index]).is_none() {
+                    taken = taken.min(index);
+                }
+            },
+        ));
+        &hashes[taken..]
+    }
+
+    /// Returns false if the table has to grow first, or if `hash` belongs too far from its home.
+    #[inline(always)]
+    fn insert_nearby<S: Simd>(&mut self, simd: S, hash: u64) -> bool {
+        let home = self.home(hash);
+        let words: &mut [u64] = bytemuck::cast_slice_mut(&mut self.slots[home..]);
+        let Some(window) = words.first_chunk_mut::<4>().filter(|_| self.len < self.room) else {
+            return false;
+        };
+        let slots = u64x4::load_array_ref(simd, window);
+        let stop = (slots.simd_eq(hash) | slots.simd_eq(0)).to_bitmask().trailing_zeros();
+        let Some(slot) = window.get_mut(stop as usize) else {
+            return false;
+        };
+        let is_new = *slot == 0;
+        // Writing a hash over itself would make its cache line dirty, and stall the next wide load.
+        *std::hint::select_unpredictable(is_new, slot, &mut 0) = hash;
+        self.len += usize::from(is_new);
+        true
     }
 }
 

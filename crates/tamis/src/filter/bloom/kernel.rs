@@ -1,7 +1,7 @@
 //! The filter's four operations, compiled for each vector level and each number of lanes.
 //!
-//! A filter picks its kernel once. Choosing the level and the lanes in every call, as a batch can
-//! afford to, made single calls take 8.2 ns where they now take about 6 (Zen 3, a million keys).
+//! A filter picks its kernel once. On Zen 3 with a million keys, a single look-up takes 5.8 ns this
+//! way, 7.0 through the trait object alone, and 8.2 when every call picks the level and the lanes.
 
 use std::fmt::Debug;
 

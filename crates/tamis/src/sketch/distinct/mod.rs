@@ -14,7 +14,7 @@ use self::estimator::Running;
 use self::register::Register;
 use self::sketch::Sketch;
 use super::Budgeted;
-use crate::batch::{self, CHUNK};
+use crate::batch::CHUNK;
 use crate::error::check;
 use crate::format::{Decoder, Encoder, Reader, Tag, Writer};
 use crate::table::Table;
@@ -66,23 +66,6 @@ struct Exact {
 impl Exact {
     fn precision(&self) -> u32 {
         self.wanted.min(self.affordable)
-    }
-
-    /// Adds hashes until one does not fit, and returns those from there on.
-    fn add_hashes<'a>(&mut self, hashes: &'a [u64]) -> &'a [u64] {
-        let mut taken = hashes.len();
-        batch::drive(
-            &mut self.hashes,
-            hashes.len(),
-            |table, index| table.prefetch(hashes[index]),
-            #[inline(always)]
-            |table, index, ()| {
-                if table.entry(hashes[index]).is_none() {
-                    taken = taken.min(index);
-                }
-            },
-        );
-        &hashes[taken..]
     }
 
     fn iter(&self) -> impl Iterator<Item = u64> {
@@ -183,7 +166,7 @@ impl Distinct {
     pub fn add_hashes(&mut self, hashes: &[u64]) {
         for mut hashes in hashes.chunks(CHUNK) {
             if let State::Exact(exact) = &mut self.state {
-                hashes = exact.add_hashes(hashes);
+                hashes = exact.hashes.insert_all(hashes);
             }
             if !hashes.is_empty() {
                 self.sketch().add_hashes(hashes);
