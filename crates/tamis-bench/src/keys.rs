@@ -1,4 +1,4 @@
-//! The keys that the suites use: integers, and addresses as text.
+//! The keys and values that the suites use.
 
 use std::hash::Hash;
 use std::net::Ipv4Addr;
@@ -56,4 +56,10 @@ pub fn zipf(random: &mut fastrand::Rng, keys: u32, exponent: f64) -> u32 {
         (1.0 + share * (end.powf(power) - 1.0)).powf(power.recip())
     };
     (rank as u32).clamp(1, keys) - 1
+}
+
+/// A latency in milliseconds: log-logistic around 80.
+pub fn latency(random: &mut fastrand::Rng) -> f64 {
+    let share = random.f64();
+    80.0 * (share / (1.0 - share)).sqrt()
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use crate::keys::{address, zipf};
+use crate::keys::{address, latency, zipf};
 
 const DAYS: u64 = 30;
 const DAY: u64 = 86_400;
@@ -67,9 +67,7 @@ fn write(out: &mut dyn Write, layout: Layout, rows: u64, keys: u32) -> io::Resul
             continue;
         }
         let time = START + row * DAY / rows_per_day;
-        // A latency in milliseconds: log-logistic around 80, to three places.
-        let share = for_values.f64();
-        let micros = (80_000.0 * (share / (1.0 - share)).sqrt()) as u64;
+        let micros = (1e3 * latency(&mut for_values)) as u64;
         let status = [200, 200, 200, 200, 200, 304, 404, 500][for_values.usize(..8)];
         writeln!(out, "{time},{key},{}.{:03},{status}", micros / 1000, micros % 1000)?;
     }

@@ -8,12 +8,10 @@ use tamis::Hashing;
 use tamis::prelude::*;
 use tamis::sketch::Distinct;
 
+use super::{BATCH, STREAM};
 use crate::keys::{BenchKey, zipf};
 use crate::measure::{Plan, Samples, percent, print_table};
 
-const STREAM: u32 = 10_000_000;
-/// How many keys a call takes.
-const BATCH: usize = 4096;
 const TRIALS: u32 = 2_000;
 const TRIAL_KEYS: u32 = 200_000;
 

@@ -1,11 +1,20 @@
 //! The sketches, a file for each question.
 
 mod distinct;
+mod quantiles;
+mod top;
 
 use anyhow::Result;
 
 use crate::measure::Plan;
 
+/// How many items a stream has.
+const STREAM: u32 = 10_000_000;
+/// How many items a batch call takes.
+const BATCH: usize = 4096;
+
 pub fn run(plan: &Plan) -> Result<()> {
-    distinct::run(plan)
+    distinct::run(plan)?;
+    top::run(plan)?;
+    quantiles::run(plan)
 }
