@@ -19,8 +19,9 @@ use crate::{Error, MAX_RECORD, Result, Source};
 
 /// The room in front of a stretch. A longer carry makes the stretch move instead.
 const HEADROOM: usize = 4096;
-/// How often a thread looks whether its turn has come before it sleeps.
-const SPINS: usize = 2000;
+/// How often the next thread in line looks whether its turn has come before it sleeps.
+const SPINS: usize = 1000;
+const BELLS: usize = 64;
 
 /// Locks `mutex`. A panic elsewhere already ends the run, so poison adds nothing.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -40,7 +41,8 @@ pub(crate) struct Feed<'a> {
     exhausted: AtomicBool,
     turn: AtomicU64,
     relay: Mutex<Relay>,
-    turned: Condvar,
+    /// Tickets wait by their number, so that a turn wakes the next thread and not all.
+    bells: [Condvar; BELLS],
 }
 
 /// What passes from one turn to the next.
@@ -105,7 +107,7 @@ impl<'a> Feed<'a> {
                 failed: false,
                 sleepers: 0,
             }),
-            turned: Condvar::new(),
+            bells: [const { Condvar::new() }; BELLS],
         }
     }
 
@@ -164,17 +166,22 @@ impl<'a> Feed<'a> {
         relay.failed |= chunk.is_err();
         self.turn.store(ticket.number + 1, Ordering::Release);
         if relay.sleepers > 0 {
-            self.turned.notify_all();
+            self.bell(ticket.number + 1).notify_all();
         }
         chunk
     }
 
+    fn bell(&self, number: u64) -> &Condvar {
+        &self.bells[number as usize % BELLS]
+    }
+
     fn await_turn(&self, number: u64) -> MutexGuard<'_, Relay> {
         let waiting = || self.turn.load(Ordering::Acquire) != number;
-        (0..SPINS).take_while(|_| waiting()).for_each(|_| std::hint::spin_loop());
+        let is_next = || self.turn.load(Ordering::Relaxed) + 1 == number;
+        (0..SPINS).take_while(|_| is_next()).for_each(|_| std::hint::spin_loop());
         let mut relay = lock(&self.relay);
         relay.sleepers += 1;
-        relay = self.turned.wait_while(relay, |_| waiting()).unwrap_or_else(PoisonError::into_inner);
+        relay = self.bell(number).wait_while(relay, |_| waiting()).unwrap_or_else(PoisonError::into_inner);
         relay.sleepers -= 1;
         relay
     }
