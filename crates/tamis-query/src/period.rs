@@ -89,12 +89,14 @@ impl Clock {
         let Every::Seconds(length) = self.every else { return };
         periods.clear();
         match &self.zone {
-            // Literal divisors become multiplications.
-            None if length == HOUR => periods.extend(times.iter().map(|time| time.div_euclid(HOUR))),
-            None if length == 24 * HOUR => {
-                periods.extend(times.iter().map(|time| time.div_euclid(24 * HOUR)))
-            }
-            None => periods.extend(times.iter().map(|time| time.div_euclid(length))),
+            None => match Extent::of(times)
+                .0
+                .map(|ends| <[i64; 2]>::from(ends).map(|time| time.div_euclid(length)))
+            {
+                // A batch of a log is usually within one period.
+                Some([first, last]) if first == last => periods.resize(times.len(), first),
+                _ => periods.extend(times.iter().map(|time| time.div_euclid(length))),
+            },
             Some(zone) => periods.extend(
                 times.iter().map(|&time| time.saturating_add(shift(zone, length, time)).div_euclid(length)),
             ),
@@ -169,6 +171,13 @@ impl Periods {
 pub(crate) struct Extent(pub Option<(i64, i64)>);
 
 impl Extent {
+    pub fn of(numbers: &[i64]) -> Self {
+        let mut extent = Self::default();
+        fearless_simd::dispatch!(tamis::simd::level(), _ => extent.cover(numbers.iter().copied()));
+        extent
+    }
+
+    #[inline(always)]
     pub fn cover(&mut self, numbers: impl IntoIterator<Item = i64>) {
         let start = self.0.unwrap_or((i64::MAX, i64::MIN));
         let (least, most) =

@@ -21,7 +21,7 @@ const HUGE_PAGE: usize = 2 << 20;
 struct CacheLine([u8; 64]);
 
 /// Keeps a buffer's memory alive. Nothing reads or writes through it.
-#[expect(dead_code)]
+#[allow(dead_code)]
 enum Owner {
     Heap(Vec<CacheLine>),
     Map(MmapMut),
@@ -56,6 +56,9 @@ impl<T: Pod> Buffer<T> {
             let mut lines = bytemuck::zeroed_vec::<CacheLine>(bytes.div_ceil(64));
             return Ok(Self::over(lines.as_mut_ptr().cast(), len, Owner::Heap(lines)));
         }
+        // A last huge page that is mostly used is worth having whole.
+        let bytes =
+            if bytes % HUGE_PAGE >= HUGE_PAGE / 4 * 3 { bytes.next_multiple_of(HUGE_PAGE) } else { bytes };
         let slack = if bytes >= HUGE_PAGE { HUGE_PAGE } else { 0 };
         let mut map = MmapMut::map_anon(bytes + slack).map_err(|_| Error::OutOfMemory(wanted))?;
         let skip = if slack > 0 { map.as_ptr().addr().wrapping_neg() % HUGE_PAGE } else { 0 };
@@ -70,6 +73,19 @@ impl<T: Pod> Buffer<T> {
     /// `len` zeroed elements. Like a `Vec`, it panics if the system has no room for them.
     pub fn zeroed(len: usize) -> Self {
         Self::try_zeroed(len).unwrap_or_else(|error| panic!("{error}"))
+    }
+
+    /// As [`zeroed`](Self::zeroed), for a table that is about to be probed all over. Its pages come
+    /// in one call, where a read and then a write would fault twice on each.
+    pub fn resident(len: usize) -> Self {
+        let buffer = Self::zeroed(len);
+        #[cfg(target_os = "linux")]
+        if let Some(Owner::Map(map)) = buffer.owner.as_deref() {
+            let skip = buffer.as_ptr().addr() - map.as_ptr().addr();
+            // Only a hint, which kernels before 5.14 refuse.
+            let _ = map.advise_range(memmap2::Advice::PopulateWrite, skip, size_of_val(&*buffer));
+        }
+        buffer
     }
 
     /// A copy of `elements`.

@@ -36,6 +36,14 @@ pub struct Table<V: Pod> {
     multiplier: u64,
 }
 
+/// How many slots a probe tests at a time.
+const WINDOW: usize = 4;
+
+#[inline(always)]
+fn ends_probe(found: u64, hash: u64) -> bool {
+    (found == hash) | (found == 0)
+}
+
 fn random_multiplier() -> u64 {
     RandomState::new().hash_one(0) | 1
 }
@@ -56,7 +64,8 @@ impl<V: Pod> Table<V> {
     /// An empty table that never takes more than `bytes`, or a few slots if that is more.
     pub fn with_limit(bytes: usize) -> Self {
         const { assert!(size_of::<Slot<V>>() == 8 + size_of::<V>()) };
-        let mut table = Self { slots: Buffer::default(), len: 0, room: 0, max_slots: 0, multiplier: 0 };
+        let mut table =
+            Self { slots: Buffer::default(), len: 0, room: 0, max_slots: 0, multiplier: random_multiplier() };
         table.set_limit(bytes);
         table
     }
@@ -100,38 +109,39 @@ impl<V: Pod> Table<V> {
     pub fn prefetch(&self, hash: u64) {
         let home = self.slots.as_ptr().wrapping_add(self.home(hash));
         prefetch(home);
-        // A probe often runs on into the next line.
-        prefetch(home.wrapping_byte_add(48.min(3 * size_of::<Slot<V>>())));
+        let last = (WINDOW - 1) * size_of::<Slot<V>>() + 7;
+        prefetch(home.wrapping_byte_add(last));
+        if last > 64 {
+            prefetch(home.wrapping_byte_add(last / 2));
+        }
     }
 
     /// The value of `hash`.
     #[inline(always)]
     pub fn get(&self, hash: u64) -> Option<&V> {
-        self.find(hash.max(1)).ok().map(|at| &self.slots[at].value)
+        Some(&self.slots[self.find(hash.max(1))]).filter(|slot| slot.hash != 0).map(|slot| &slot.value)
     }
 
     /// The value of `hash`, to change.
     #[inline(always)]
     pub fn get_mut(&mut self, hash: u64) -> Option<&mut V> {
-        self.find(hash.max(1)).ok().map(|at| &mut self.slots[at].value)
+        let at = self.find(hash.max(1));
+        Some(&mut self.slots[at]).filter(|slot| slot.hash != 0).map(|slot| &mut slot.value)
     }
 
     /// The value of `hash`, which is zero if it is new. `None` if it is new and the table is full.
     #[inline(always)]
     pub fn entry(&mut self, hash: u64) -> Option<&mut V> {
         let hash = hash.max(1);
-        let at = match self.find(hash) {
-            Ok(at) => at,
-            Err(mut at) => {
-                if self.len >= self.room {
-                    at = self.grow_for(hash)?;
-                }
-                self.slots[at].hash = hash;
-                self.len += 1;
-                at
-            }
-        };
-        Some(&mut self.slots[at].value)
+        let mut at = self.find(hash);
+        // Whether a key is new cannot be predicted, so only a full table branches on it.
+        if self.len >= self.room && self.slots[at].hash == 0 {
+            at = self.grow_for(hash)?;
+        }
+        let slot = &mut self.slots[at];
+        self.len += usize::from(slot.hash == 0);
+        slot.hash = hash;
+        Some(&mut slot.value)
     }
 
     /// Every hash with its value, in an order that differs from run to run.
@@ -166,16 +176,26 @@ impl<V: Pod> Table<V> {
 
     /// The slot that holds `hash`, or else the empty one where it belongs.
     #[inline(always)]
-    fn find(&self, hash: u64) -> Result<usize, usize> {
+    fn find(&self, hash: u64) -> usize {
         let mut at = self.home(hash);
-        loop {
-            match self.slots.get(at) {
-                Some(slot) if slot.hash == hash => return Ok(at),
-                Some(slot) if slot.hash == 0 => return Err(at),
-                Some(_) => at += 1,
-                None => at = 0,
+        // Nor can the length of a probe, so a few slots are tested at once.
+        while let Some(window) = self.slots.get(at..at + WINDOW) {
+            let ends = window
+                .iter()
+                .rev()
+                .fold(0u32, |ends, slot| 2 * ends + u32::from(ends_probe(slot.hash, hash)));
+            if ends != 0 {
+                return at + ends.trailing_zeros() as usize;
             }
+            at += WINDOW;
         }
+        self.find_around_the_end(hash, at)
+    }
+
+    #[cold]
+    fn find_around_the_end(&self, hash: u64, from: usize) -> usize {
+        let found = (from..self.slots.len()).chain(0..from).find(|&at| ends_probe(self.slots[at].hash, hash));
+        found.expect("a table always has an empty slot")
     }
 
     #[cold]
@@ -184,17 +204,12 @@ impl<V: Pod> Table<V> {
             return None;
         }
         self.resize((self.slots.len() * 2).min(self.max_slots));
-        if self.len >= self.room { self.grow_for(hash) } else { self.find(hash).err() }
+        if self.len >= self.room { self.grow_for(hash) } else { Some(self.find(hash)) }
     }
 
     /// Homes rise with the slot number at any size, so this reads and writes memory in order.
     fn resize(&mut self, slots: usize) {
-        let old = std::mem::replace(&mut self.slots, Buffer::zeroed(slots));
-        // Drawn again while that is cheap, so that clones part ways: a table that took in another's
-        // entries in their shared order would pile them up at one end.
-        if old.len() <= 1024 {
-            self.multiplier = random_multiplier();
-        }
+        let old = std::mem::replace(&mut self.slots, Buffer::resident(slots));
         // Half the slots are empty, so the full ones are first gathered without a branch.
         let mut full = [Slot::zeroed(); 64];
         for stretch in old.chunks(full.len()) {
@@ -204,7 +219,7 @@ impl<V: Pod> Table<V> {
                 len += usize::from(slot.hash != 0);
             }
             for slot in &full[..len] {
-                let (Ok(at) | Err(at)) = self.find(slot.hash);
+                let at = self.find(slot.hash);
                 self.slots[at] = *slot;
             }
         }

@@ -65,13 +65,15 @@ impl Layout {
         }
     }
 
-    /// Replaces `lacking` with whether each record lacks any column but the subject.
+    /// Replaces `lacking` with whether each record lacks any column but the subject, or empties it if none does.
     pub fn find_lacking(&self, batch: &Batch, lacking: &mut Vec<bool>) {
-        fn mark(lacking: &mut [bool], missing: impl Iterator<Item = bool>) {
-            lacking.iter_mut().zip(missing).for_each(|(lacks, missing)| *lacks |= missing);
+        fn mark(lacking: &mut Vec<bool>, missing: impl ExactSizeIterator<Item = bool> + Clone) {
+            if missing.clone().fold(false, |any, missing| any | missing) {
+                lacking.resize(missing.len(), false);
+                lacking.iter_mut().zip(missing).for_each(|(lacks, missing)| *lacks |= missing);
+            }
         }
         lacking.clear();
-        lacking.resize(batch.len(), false);
         for (at, column) in self.request.columns.iter().enumerate().skip(1) {
             match column {
                 Column::Record | Column::Text(_) => {

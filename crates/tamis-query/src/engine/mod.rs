@@ -1,10 +1,12 @@
 //! The steps that every question takes: read, add saved summaries, recount, save, and answer.
 
+mod lanes;
 mod layout;
 mod pool;
 mod read;
 mod worker;
 
+pub(crate) use lanes::Picked;
 pub(crate) use layout::{Layout, key_column};
 pub(crate) use pool::{Parts, Pool, SHARDS};
 use read::Gathered;
@@ -21,7 +23,7 @@ const SAVED_SIZE: usize = 1 << 20;
 /// No exact state with more keys than this fits [`SAVED_SIZE`].
 const SAVED_KEYS: usize = SAVED_SIZE / 4;
 
-/// Some records of a batch. `periods` is indexed by row.
+/// Some records of a batch, with the hashes of their keys or the bits of their values. `periods` is indexed by row.
 #[derive(Clone, Copy)]
 pub(crate) struct Rows<'a> {
     pub batch: &'a Batch,

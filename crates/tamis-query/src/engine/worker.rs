@@ -1,23 +1,19 @@
 //! What one thread does with a batch: hash the keys, sort them by shard, and feed the summaries.
 
-use std::ops::Range;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use tamis::GroupKey;
-use tamis::key::mix;
 use tamis::sketch::{Budgeted, Distinct};
 use tamis::table::Table;
 use tamis_input::{Batch, Column};
 
+use super::lanes::{Lanes, Picked, STRIDE};
 use super::layout::Layout;
 use super::pool::{Parts, Pool, SHARDS, Shard, shard_of};
 use super::{Question, Rows};
 use crate::Result;
 use crate::period::Extent;
-
-/// Rows routed at a time: enough to keep prefetching busy in every shard, few enough to stay in cache.
-const STRIDE: usize = 16 << 10;
 
 /// What the threads of a pass share.
 pub(super) struct Shared<'a, Q: Question> {
@@ -36,29 +32,10 @@ pub(super) fn listed(group: u64, key: u64) -> u64 {
     key ^ group.rotate_left(17)
 }
 
-/// Records on their way to one shard.
-#[derive(Default)]
-struct Lane {
-    hashes: Vec<u64>,
-    rows: Vec<u32>,
-}
-
-impl Lane {
-    #[inline(always)]
-    fn push(&mut self, row: usize, hash: u64) {
-        self.hashes.push(hash);
-        self.rows.push(row as u32);
-    }
-
-    fn clear(&mut self) {
-        self.hashes.clear();
-        self.rows.clear();
-    }
-}
-
 pub(super) struct Worker<S> {
-    lanes: [Lane; SHARDS],
-    /// For grouped questions: the hash of the group, the row, and the hash of the key.
+    picked: Picked,
+    lanes: Lanes,
+    /// For grouped questions, by shard: the hash of the group, the row, and the hash of the key.
     grouped: [Vec<(u64, u32, u64)>; SHARDS],
     lacking: Vec<bool>,
     periods: Vec<i64>,
@@ -71,79 +48,57 @@ pub(super) struct Worker<S> {
 
 impl<S: Budgeted> Worker<S> {
     pub fn new() -> Self {
-        let (lanes, grouped, own, extent) = Default::default();
-        Self {
-            lanes,
-            grouped,
-            lacking: Vec::new(),
-            periods: Vec::new(),
-            own,
-            extent,
-            sample: Distinct::new(),
-            rounded: false,
-        }
+        let (picked, grouped, lacking, periods, own, extent, sample, rounded) = Default::default();
+        Self { picked, lanes: Lanes::new(), grouped, lacking, periods, own, extent, sample, rounded }
     }
 
     pub fn take<Q: Question<Summary = S>>(&mut self, shared: &Shared<Q>, batch: &Batch) -> Result<()> {
         let layout = shared.layout;
         layout.periods(batch, &mut self.periods);
         layout.find_lacking(batch, &mut self.lacking);
-        self.extent.cover(
-            self.periods.iter().zip(&self.lacking).filter(|(_, lacks)| !**lacks).map(|(&period, _)| period),
-        );
+        if self.lacking.is_empty() {
+            self.extent.join(Extent::of(&self.periods));
+        } else {
+            let whole = self.periods.iter().zip(&self.lacking).filter(|(_, lacks)| !**lacks);
+            self.extent.cover(whole.map(|(&period, _)| period));
+        }
         self.rounded |= batch.rounded(0);
         for start in (0..batch.len()).step_by(STRIDE) {
             let rows = start..batch.len().min(start + STRIDE);
+            match layout.request.columns[0] {
+                Column::Float(_) => self.picked.pick_values(batch.floats(0), rows, &self.lacking),
+                _ => self.picked.pick_keys(batch.texts(0), rows, layout.hashing, &self.lacking),
+            }
             if layout.is_grouped() {
-                self.route_by_group(shared, batch, rows)?;
+                self.route_by_group(shared, batch)?;
             } else if shared.apart.load(Relaxed) {
-                self.keep(shared, batch, rows)?;
+                self.keep(shared, batch)?;
             } else {
-                self.route_by_key(shared, batch, rows)?;
+                self.route_by_key(shared, batch)?;
             }
         }
         Ok(())
     }
 
-    fn keep<Q: Question<Summary = S>>(
-        &mut self,
-        shared: &Shared<Q>,
-        batch: &Batch,
-        rows: Range<usize>,
-    ) -> Result<()> {
-        let lane = &mut self.lanes[0];
-        lane.clear();
-        each_present(shared.layout, batch, &self.lacking, rows, |row, hash| lane.push(row, hash));
+    fn keep<Q: Question<Summary = S>>(&mut self, shared: &Shared<Q>, batch: &Batch) -> Result<()> {
+        let Picked { hashes, rows } = &self.picked;
         if self.own.summaries.is_empty() {
             self.own.summaries.push(shared.question.apart(shared.pool.blank()));
         }
-        self.own.records += lane.rows.len() as u64;
-        shared.question.feed(
-            &mut self.own.summaries[0],
-            Rows { batch, hashes: &lane.hashes, rows: &lane.rows, periods: &[] },
-        )
+        self.own.records += rows.len() as u64;
+        shared.question.feed(&mut self.own.summaries[0], Rows { batch, hashes, rows, periods: &self.periods })
     }
 
-    fn route_by_key<Q: Question<Summary = S>>(
-        &mut self,
-        shared: &Shared<Q>,
-        batch: &Batch,
-        rows: Range<usize>,
-    ) -> Result<()> {
-        let lanes = &mut self.lanes;
-        lanes.iter_mut().for_each(Lane::clear);
-        let mut route = |row, hash| lanes[shard_of(hash)].push(row, hash);
-        match shared.only {
-            None => each_present(shared.layout, batch, &self.lacking, rows, route),
-            Some(only) => each_present(shared.layout, batch, &self.lacking, rows, |row, hash| {
-                if only.get(hash).is_some() {
-                    route(row, hash);
-                }
-            }),
+    fn route_by_key<Q: Question<Summary = S>>(&mut self, shared: &Shared<Q>, batch: &Batch) -> Result<()> {
+        if let Some(only) = shared.only {
+            self.picked.keep_only(only);
         }
-        self.sample.add_hashes(&self.lanes[0].hashes);
-        deliver(&shared.pool, self.lanes.each_ref().map(|lane| !lane.rows.is_empty()), |at, shard| {
-            let Lane { hashes, rows } = &self.lanes[at];
+        self.lanes.deal(&self.picked);
+        if !Q::MERGES_WITHOUT_LOSS {
+            self.sample.add_hashes(self.lanes.lane(0).0);
+        }
+        deliver(&shared.pool, std::array::from_fn(|at| !self.lanes.lane(at).0.is_empty()), |at, shard| {
+            let (hashes, rows) = self.lanes.lane(at);
             shared.pool.feed(shard, (0, GroupKey::default), rows.len() as u64, |summary| {
                 shared.question.feed(summary, Rows { batch, hashes, rows, periods: &self.periods })?;
                 if Q::MERGES_WITHOUT_LOSS && !summary.is_exact() {
@@ -154,66 +109,35 @@ impl<S: Budgeted> Worker<S> {
         })
     }
 
-    fn route_by_group<Q: Question<Summary = S>>(
-        &mut self,
-        shared: &Shared<Q>,
-        batch: &Batch,
-        rows: Range<usize>,
-    ) -> Result<()> {
-        let Self { grouped, lanes: [lane, ..], periods, sample, .. } = self;
+    fn route_by_group<Q: Question<Summary = S>>(&mut self, shared: &Shared<Q>, batch: &Batch) -> Result<()> {
+        let Self { grouped, picked: Picked { hashes, rows }, periods, sample, .. } = self;
         let layout = shared.layout;
         grouped.iter_mut().for_each(Vec::clear);
-        each_present(layout, batch, &self.lacking, rows, |row, hash| {
-            let group = layout.group_hash(layout.group(batch, periods, row));
+        for (&hash, &row) in hashes.iter().zip(&*rows) {
+            let group = layout.group_hash(layout.group(batch, periods, row as usize));
             if shared.only.is_none_or(|only| only.get(listed(group, hash)).is_some()) {
-                grouped[shard_of(group)].push((group, row as u32, hash));
+                grouped[shard_of(group)].push((group, row, hash));
             }
-            if shard_of(listed(group, hash)) == 0 {
+            if !Q::MERGES_WITHOUT_LOSS && shard_of(listed(group, hash)) == 0 {
                 sample.add_hash(listed(group, hash));
             }
-        });
+        }
         grouped.iter_mut().for_each(|records| records.sort_unstable_by_key(|&(group, ..)| group));
         deliver(&shared.pool, grouped.each_ref().map(|records| !records.is_empty()), |at, shard| {
             grouped[at].chunk_by(|a, b| a.0 == b.0).try_for_each(|run| {
-                lane.clear();
-                run.iter().for_each(|&(_, row, hash)| lane.push(row as usize, hash));
+                hashes.clear();
+                hashes.extend(run.iter().map(|&(.., hash)| hash));
+                rows.clear();
+                rows.extend(run.iter().map(|&(_, row, _)| row));
                 let group = || {
-                    let (period, name) = layout.group(batch, periods, run[0].1 as usize);
+                    let (period, name) = layout.group(batch, periods, rows[0] as usize);
                     GroupKey { period, name: name.map(Vec::from) }
                 };
-                let rows = Rows { batch, hashes: &lane.hashes, rows: &lane.rows, periods };
-                shared.pool.feed(shard, (run[0].0, group), run.len() as u64, |summary| {
-                    shared.question.feed(summary, rows)
-                })
+                let feed =
+                    |summary: &mut S| shared.question.feed(summary, Rows { batch, hashes, rows, periods });
+                shared.pool.feed(shard, (run[0].0, group), run.len() as u64, feed)
             })
         })
-    }
-}
-
-/// Calls `visit` with each row that has every column, and the hash of its subject.
-#[inline(always)]
-fn each_present(
-    layout: &Layout,
-    batch: &Batch,
-    lacking: &[bool],
-    rows: Range<usize>,
-    mut visit: impl FnMut(usize, u64),
-) {
-    if let Column::Float(_) = layout.request.columns[0] {
-        let values = batch.floats(0);
-        for row in rows {
-            if !values[row].is_nan() && !lacking[row] {
-                visit(row, mix(values[row].to_bits()));
-            }
-        }
-    } else {
-        let (keys, hashing) = (batch.texts(0), layout.hashing);
-        for row in rows {
-            let key = keys.get(row);
-            if !key.is_empty() && !lacking[row] {
-                visit(row, hashing.hash(key));
-            }
-        }
     }
 }
 

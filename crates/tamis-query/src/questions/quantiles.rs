@@ -76,12 +76,7 @@ impl Question for QuantileQuery {
     }
 
     fn feed(&self, summary: &mut Quantiles, rows: Rows) -> Result<()> {
-        let (values, mut some) = (rows.batch.floats(0), [0.0; 512]);
-        for rows in rows.rows.chunks(some.len()) {
-            some.iter_mut().zip(rows).for_each(|(value, &row)| *value = values[row as usize]);
-            summary.add_many(&some[..rows.len()])?;
-        }
-        Ok(())
+        Ok(summary.add_many(bytemuck::cast_slice(rows.hashes))?)
     }
 
     fn records_in(&self, summary: &Quantiles) -> Option<u64> {

@@ -8,7 +8,7 @@ use tamis::table::Table;
 use tamis::{GroupKey, Hashing};
 use tamis_input::{Batch, Column, FieldKind, Input, MISSING_TIME, Request, Tally, Texts};
 
-use crate::engine::{Parts, Pool};
+use crate::engine::{Parts, Picked, Pool};
 use crate::period::{Clock, Extent};
 use crate::questions::distinct::DEFAULT_ERROR;
 use crate::{Error, Every, Result, Settings, pass};
@@ -77,8 +77,8 @@ struct Pools {
 
 #[derive(Default)]
 struct Scratch {
-    hashes: Vec<u64>,
-    rows: Vec<usize>,
+    picked: Picked,
+    lacking: Vec<bool>,
     values: Vec<f64>,
     periods: Vec<i64>,
     rounded: bool,
@@ -185,10 +185,10 @@ impl<'a> Plan<'a> {
         only: Option<&Shortlists>,
     ) -> Result<()> {
         let keys = batch.texts(field);
-        self.hash(scratch, keys, only.map(|only| &only.top[field]), |_| true);
-        let Scratch { hashes, rows, values, .. } = scratch;
+        self.pick(&mut scratch.picked, keys, only.map(|only| &only.top[field]), &[]);
+        let Scratch { picked: Picked { hashes, rows }, values, .. } = scratch;
         visit(&pools.top, field, hashes.len(), |top| {
-            top.add_hashed(hashes, |at| keys.get(rows[at]), |_| 1)
+            top.add_hashed(hashes, |at| keys.get(rows[at] as usize), |_| 1)
         })??;
         if only.is_some() {
             return Ok(());
@@ -219,40 +219,33 @@ impl<'a> Plan<'a> {
             self.length_for(*span)
         };
         let Some(keys) = self.key.map(|key| batch.texts(key)) else { return Ok(()) };
-        self.hash(scratch, keys, only.map(|only| &only.periods), |row| times[row] != MISSING_TIME);
-        let Scratch { hashes, rows, periods, .. } = scratch;
+        scratch.lacking.clear();
+        scratch.lacking.extend(times.iter().map(|&time| time == MISSING_TIME));
+        self.pick(&mut scratch.picked, keys, only.map(|only| &only.periods), &scratch.lacking);
+        let Scratch { picked: Picked { hashes, rows }, periods, .. } = scratch;
         for (length, (pool, clock)) in pools.periods.iter().zip(&self.clocks).enumerate() {
             if length < shortest {
                 *pool.write().expect("another thread panicked") = None;
             } else if let Some(pool) = &*pool.read().expect("another thread panicked") {
                 clock.periods_of(times, periods);
                 visit(pool, 0, hashes.len(), |regulars| {
-                    regulars.add_hashed(hashes, |at| keys.get(rows[at]), |at| periods[rows[at]])
+                    regulars.add_hashed(
+                        hashes,
+                        |at| keys.get(rows[at] as usize),
+                        |at| periods[rows[at] as usize],
+                    )
                 })?;
             }
         }
         Ok(())
     }
 
-    /// Lists the rows that have a key and are `wanted`, with their hashes.
-    fn hash(
-        &self,
-        scratch: &mut Scratch,
-        keys: Texts,
-        only: Option<&Table<()>>,
-        wanted: impl Fn(usize) -> bool,
-    ) {
-        scratch.hashes.clear();
-        scratch.rows.clear();
-        if only.is_some_and(Table::is_empty) {
-            return;
-        }
-        for (row, key) in keys.iter().enumerate().filter(|&(row, key)| !key.is_empty() && wanted(row)) {
-            let hash = self.hashing.hash(key);
-            if only.is_none_or(|only| only.get(hash).is_some()) {
-                scratch.hashes.push(hash);
-                scratch.rows.push(row);
-            }
+    /// Picks the rows that have a key and lack nothing else.
+    fn pick(&self, picked: &mut Picked, keys: Texts, only: Option<&Table<()>>, lacking: &[bool]) {
+        let len = if only.is_some_and(Table::is_empty) { 0 } else { keys.len() };
+        picked.pick_keys(keys, 0..len, self.hashing, lacking);
+        if let Some(only) = only {
+            picked.keep_only(only);
         }
     }
 }

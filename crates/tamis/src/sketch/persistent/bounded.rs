@@ -9,7 +9,7 @@ use super::gate::PeriodGate;
 use super::goal::{Goal, Score};
 use super::set::History;
 use crate::Key;
-use crate::sketch::ranked::{CounterGate, Names};
+use crate::sketch::ranked::{CounterGate, Names, Prefetch};
 use crate::table::Table;
 
 /// The most periods and the most records that a key can have, or can have been missed in.
@@ -93,13 +93,6 @@ impl Bounded {
     pub fn memory(&self) -> usize {
         let gates = self.gate.memory() + self.counters.memory();
         gates + self.index.memory() + self.capacity * size_of::<Tracked>() + self.allowance.max(self.size())
-    }
-
-    #[inline(always)]
-    pub fn prefetch(&self, hash: u64) {
-        self.index.prefetch(hash);
-        self.gate.prefetch(hash);
-        self.counters.prefetch(hash);
     }
 
     #[inline(always)]
@@ -290,5 +283,14 @@ impl Bounded {
         self.tracked = tracked;
         self.names.retain(|at| kept[at]);
         self.needed = self.size() * 5 / 4;
+    }
+}
+
+impl Prefetch for Bounded {
+    #[inline(always)]
+    fn prefetch(&self, hash: u64) {
+        self.index.prefetch(hash);
+        self.gate.prefetch(hash);
+        self.counters.prefetch(hash);
     }
 }

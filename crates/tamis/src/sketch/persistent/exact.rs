@@ -5,7 +5,7 @@ use bytemuck::{Pod, Zeroable};
 use super::goal::{Goal, Score};
 use super::set::{History, PeriodSet};
 use crate::Key;
-use crate::sketch::ranked::Roster;
+use crate::sketch::ranked::{Prefetch, Roster};
 use crate::table::Table;
 
 /// A key's history in 16 bytes, as long as it spans at most 64 periods.
@@ -139,6 +139,7 @@ impl Exact {
     }
 
     /// Whether long histories have taken more than the table left of the budget.
+    #[inline(always)]
     pub fn is_over(&self) -> bool {
         self.spill.bytes > self.limit.saturating_sub(self.table.memory())
     }
@@ -149,11 +150,6 @@ impl Exact {
 
     pub fn memory(&self) -> usize {
         self.table.memory() + self.spill.bytes + self.roster.names().size()
-    }
-
-    #[inline(always)]
-    pub fn prefetch(&self, hash: u64) {
-        self.table.prefetch(hash);
     }
 
     /// Returns false, and changes nothing, if the key is new and there is no room for it.
@@ -220,7 +216,7 @@ impl Exact {
             Some(changed) => *cell = changed,
             None => self.spill.change(cell, change),
         }
-        if cell.rest & NAMED == 0 && self.roster.offer(hash, self.spill.score(*cell, &self.goal), key) {
+        if self.roster.offer(hash, self.spill.score(*cell, &self.goal), cell.rest & NAMED != 0, key) {
             cell.rest |= NAMED;
             self.trim_names();
         }
@@ -242,5 +238,12 @@ impl Exact {
                 }
             }
         }
+    }
+}
+
+impl Prefetch for Exact {
+    #[inline(always)]
+    fn prefetch(&self, hash: u64) {
+        self.table.prefetch(hash);
     }
 }

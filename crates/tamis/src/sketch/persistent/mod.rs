@@ -16,7 +16,6 @@ use view::View;
 
 use super::Budgeted;
 use super::ranked::{self, Ranking, Shortlist};
-use crate::batch::drive;
 use crate::groups::check_same_period;
 use crate::{Error, Hashing, Key, Result};
 
@@ -226,22 +225,28 @@ impl Persistent {
         self.records = self.records.saturating_add(len as u64);
         let mut done = 0;
         if let State::Exact(exact) = &mut self.state {
-            let add =
-                |exact: &mut Exact, at, hash| !exact.is_over() && exact.add(hash, period(at), || key(at));
-            done = ranked::fill(exact, len, &hash, Exact::prefetch, add);
+            done = ranked::fill(
+                exact,
+                0..len,
+                &hash,
+                #[inline(always)]
+                |exact, at, hash| !exact.is_over() && exact.add(hash, period(at), || key(at)),
+            );
             if done < len || exact.is_over() {
                 self.fold();
             }
         }
         if let State::Bounded(bounded) = &mut self.state {
-            let locate = |bounded: &Bounded, at| {
-                let hash = hash(done + at);
-                bounded.prefetch(hash);
-                hash
-            };
-            drive(bounded, len - done, locate, |bounded, at, hash| {
-                bounded.add(hash, period(done + at), || key(done + at))
-            });
+            ranked::fill(
+                bounded,
+                done..len,
+                &hash,
+                #[inline(always)]
+                |bounded, at, hash| {
+                    bounded.add(hash, period(at), || key(at));
+                    true
+                },
+            );
         }
     }
 

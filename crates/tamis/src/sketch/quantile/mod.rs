@@ -82,17 +82,22 @@ impl Quantiles {
     /// Adds all of `values`, or none if one is NaN.
     pub fn add_many(&mut self, values: &[f64]) -> Result<()> {
         self.admit(values)?;
-        let locate = |this: &Self, at: usize| {
-            let slot = slot_of(bucket_of((values[at] + 0.0).to_bits(), this.dropped));
-            this.counts.prefetch(slot);
-            (slot, this.dropped)
-        };
-        drive(self, values.len(), locate, |this, at, (slot, dropped)| {
-            match (dropped == this.dropped).then(|| this.counts.entry(slot)).flatten() {
+        let dropped = self.dropped;
+        fearless_simd::dispatch!(crate::simd::level(), _ => drive(
+            self,
+            values.len(),
+            #[inline(always)]
+            |this, at| {
+                let slot = slot_of(bucket_of((values[at] + 0.0).to_bits(), dropped));
+                this.counts.prefetch(slot);
+                slot
+            },
+            #[inline(always)]
+            |this, at, slot| match if dropped == this.dropped { this.counts.entry(slot) } else { None } {
                 Some(count) => *count += 1,
                 None => this.count_in((values[at] + 0.0).to_bits(), 1),
-            }
-        });
+            },
+        ));
         Ok(())
     }
 

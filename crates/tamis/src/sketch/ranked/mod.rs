@@ -8,6 +8,7 @@ mod names;
 pub(crate) mod saved;
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
 use crate::batch::drive;
 
@@ -133,31 +134,42 @@ pub(crate) fn shortlist<R: Ranked>(parts: &[&R], wanted: Wanted<R::Score>) -> Sh
     }
 }
 
-/// Offers keys to exact state until `add` refuses one, and returns how many it took.
+/// State that takes keys one at a time, and can load the memory for one ahead of time.
+pub(crate) trait Prefetch {
+    fn prefetch(&self, hash: u64);
+}
+
+/// Offers `keys` to `add` until it refuses one, and returns where it stopped. The
+/// loop is compiled for the CPU's own bit-counting instructions.
 #[inline(always)]
-pub(crate) fn fill<S>(
+pub(crate) fn fill<S: Prefetch>(
     state: &mut S,
-    len: usize,
+    keys: Range<usize>,
     hash: impl Fn(usize) -> u64,
-    prefetch: impl Fn(&S, u64),
     mut add: impl FnMut(&mut S, usize, u64) -> bool,
 ) -> usize {
     // In pieces, so that little is hashed in vain after a refusal.
-    for start in (0..len).step_by(4096) {
-        let (end, mut refused) = (len.min(start + 4096), None);
-        let locate = |state: &S, at| {
-            let hash = hash(start + at);
-            prefetch(state, hash);
-            hash
-        };
-        drive(state, end - start, locate, |state, at, hash| {
-            if refused.is_none() && !add(state, start + at, hash) {
-                refused = Some(start + at);
-            }
-        });
+    for start in keys.clone().step_by(4096) {
+        let (end, mut refused) = (keys.end.min(start + 4096), None);
+        fearless_simd::dispatch!(crate::simd::level(), _ => drive(
+            state,
+            end - start,
+            #[inline(always)]
+            |state, at| {
+                let hash = hash(start + at);
+                state.prefetch(hash);
+                hash
+            },
+            #[inline(always)]
+            |state, at, hash| {
+                if refused.is_none() && !add(state, start + at, hash) {
+                    refused = Some(start + at);
+                }
+            },
+        ));
         if let Some(at) = refused {
             return at;
         }
     }
-    len
+    keys.end
 }

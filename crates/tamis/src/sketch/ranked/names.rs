@@ -93,12 +93,22 @@ impl<S: Copy + Ord> Roster<S> {
         &self.names
     }
 
-    /// Keeps the bytes of a key that has no name yet, if it ranks at or above the bar.
+    /// Keeps the bytes of a key, if it is not `named` yet and ranks at or above the bar.
     #[inline(always)]
-    pub fn offer<K: Key>(&mut self, hash: u64, score: S, key: impl FnOnce() -> Option<K>) -> bool {
-        if self.bar.as_ref().is_some_and(|(bar, _)| score < *bar) {
-            return false;
-        }
+    pub fn offer<K: Key>(
+        &mut self,
+        hash: u64,
+        score: S,
+        named: bool,
+        key: impl FnOnce() -> Option<K>,
+    ) -> bool {
+        // Either test alone is a coin toss on skewed data, so the two make one branch.
+        let reaches = self.bar.as_ref().is_none_or(|&(bar, _)| score >= bar);
+        std::hint::black_box(reaches & !named) && self.consider(hash, score, key)
+    }
+
+    #[inline(never)]
+    fn consider<K: Key>(&mut self, hash: u64, score: S, key: impl FnOnce() -> Option<K>) -> bool {
         let Some(key) = key() else {
             self.leaky = true;
             return false;

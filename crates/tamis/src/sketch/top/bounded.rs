@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 
 use super::Weight;
 use crate::Key;
-use crate::sketch::ranked::{CounterGate, Names};
+use crate::sketch::ranked::{CounterGate, Names, Prefetch};
 use crate::table::Table;
 
 /// A tracked key.
@@ -57,12 +57,6 @@ impl<W: Weight> Bounded<W> {
             + self.gate.memory()
             + self.capacity * size_of::<W>()
             + self.allowance.max(self.names.size())
-    }
-
-    #[inline(always)]
-    pub fn prefetch(&self, hash: u64) {
-        self.counts.prefetch(hash);
-        self.gate.prefetch(hash);
     }
 
     /// Adds `weight` to a key. `fresh` says that the key has not been seen before.
@@ -157,5 +151,13 @@ impl<W: Weight> Bounded<W> {
         let mut flags = kept.iter();
         self.errors.retain(|_| flags.next() == Some(&true));
         self.needed = self.names.size() * 5 / 4;
+    }
+}
+
+impl<W: Weight> Prefetch for Bounded<W> {
+    #[inline(always)]
+    fn prefetch(&self, hash: u64) {
+        self.counts.prefetch(hash);
+        self.gate.prefetch(hash);
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Weight;
 use crate::Key;
-use crate::sketch::ranked::Roster;
+use crate::sketch::ranked::{Prefetch, Roster};
 use crate::table::Table;
 
 #[derive(Clone, Debug)]
@@ -55,11 +55,6 @@ impl<W: Weight> Exact<W> {
         self.table.memory() + self.roster.names().size()
     }
 
-    #[inline(always)]
-    pub fn prefetch(&self, hash: u64) {
-        self.table.prefetch(hash);
-    }
-
     /// Returns false, and changes nothing, if the key is new and there is no room for it.
     #[inline(always)]
     pub fn add<K: Key>(&mut self, hash: u64, weight: W, key: impl FnOnce() -> Option<K>) -> bool {
@@ -67,7 +62,7 @@ impl<W: Weight> Exact<W> {
         let (old, named) = unpack::<W>(*raw);
         let sum = old.plus(weight);
         *raw = pack(sum, named);
-        if !named && self.roster.offer(hash, sum, key) {
+        if self.roster.offer(hash, sum, named, key) {
             *raw = pack(sum, true);
             self.trim_names();
         }
@@ -108,5 +103,12 @@ impl<W: Weight> Exact<W> {
                 }
             }
         }
+    }
+}
+
+impl<W: Weight> Prefetch for Exact<W> {
+    #[inline(always)]
+    fn prefetch(&self, hash: u64) {
+        self.table.prefetch(hash);
     }
 }

@@ -11,7 +11,6 @@ pub use weight::Weight;
 
 use super::Budgeted;
 use super::ranked::{self, Candidate, Ranked, Ranking, Shortlist, Wanted};
-use crate::batch::drive;
 use crate::{Amount, Error, Hashing, Key, Result};
 
 /// The keys with the largest decimal sums.
@@ -224,21 +223,28 @@ impl<W: Weight> Top<W> {
     ) -> bool {
         let mut done = 0;
         if let State::Exact(exact) = &mut self.state {
-            let add = |exact: &mut Exact<W>, at, hash| exact.add(hash, weight(at), || Some(key(at)));
-            done = ranked::fill(exact, len, &hash, Exact::prefetch, add);
+            done = ranked::fill(
+                exact,
+                0..len,
+                &hash,
+                #[inline(always)]
+                |exact, at, hash| exact.add(hash, weight(at), || Some(key(at))),
+            );
             if done == len || !self.fold() {
                 return done == len;
             }
         }
         if let State::Bounded(bounded) = &mut self.state {
-            let locate = |bounded: &Bounded<W>, at| {
-                let hash = hash(done + at);
-                bounded.prefetch(hash);
-                hash
-            };
-            drive(bounded, len - done, locate, |bounded, at, hash| {
-                bounded.add(hash, weight(done + at), false, || Some(key(done + at)));
-            });
+            ranked::fill(
+                bounded,
+                done..len,
+                &hash,
+                #[inline(always)]
+                |bounded, at, hash| {
+                    bounded.add(hash, weight(at), false, || Some(key(at)));
+                    true
+                },
+            );
         }
         true
     }
