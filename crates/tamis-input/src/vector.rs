@@ -190,16 +190,20 @@ pub(crate) fn find<S: Simd, const N: usize>(simd: S, text: &[u8], mut at: usize,
 /// A bit for each of the 32 bytes of `text` from `at` on that is one of `bytes`, or lies past its end.
 #[inline(always)]
 pub(crate) fn hits<S: Simd, const N: usize>(simd: S, text: &[u8], at: usize, bytes: [u8; N]) -> u32 {
-    let Some(block) = text.get(at..at + 32) else {
-        let is_hit = |offset: usize| text.get(at + offset).is_none_or(|byte| bytes.contains(byte));
-        return (0..32).fold(0, |bits, offset| bits | u32::from(is_hit(offset)) << offset);
-    };
+    let Some(block) = text.get(at..at + 32) else { return last_hits(text, at, &bytes) };
     let block = u8x32::from_slice(simd, block);
     let mut hits = block.simd_eq(u8x32::splat(simd, bytes[0]));
     for &byte in &bytes[1..] {
         hits |= block.simd_eq(u8x32::splat(simd, byte));
     }
     hits.to_bitmask() as u32
+}
+
+/// [`hits`] near the end of `text`.
+#[cold]
+fn last_hits(text: &[u8], at: usize, bytes: &[u8]) -> u32 {
+    let is_hit = |offset: usize| text.get(at + offset).is_none_or(|byte| bytes.contains(byte));
+    (0..32).fold(0, |bits, offset| bits | u32::from(is_hit(offset)) << offset)
 }
 
 /// Whether the `len` bytes of `text` from `first` on are those from `second` on, which is the later.

@@ -6,7 +6,7 @@
 use fearless_simd::Simd;
 
 use crate::records::Span;
-use crate::vector::{above_nine, find, repeated, same, word};
+use crate::vector::{find, same};
 
 /// A member's name, with its escapes resolved.
 pub(super) type Name<'a> = &'a [u8];
@@ -110,8 +110,7 @@ impl Cursor<'_> {
     fn string<S: Simd>(&mut self, simd: S) -> Option<(Kind, Span)> {
         let (start, mut kind) = (self.at, Kind::Plain);
         loop {
-            let at =
-                find(simd, &self.text[..self.text.len().min(self.line.len() + 32)], self.at, [b'"', b'\\']);
+            let at = find(simd, self.text, self.at, [b'"', b'\\']);
             if *self.line.get(at)? == b'"' {
                 self.at = at + 1;
                 return Some((kind, Span::new(start, at)));
@@ -129,15 +128,6 @@ impl Cursor<'_> {
     #[inline(always)]
     fn digits(&mut self) -> Option<()> {
         let start = self.at;
-        // The line ends with a byte that is no digit, or with the text.
-        while let Some(bytes) = self.text.get(self.at..).and_then(word) {
-            let others = above_nine(bytes ^ repeated(b'0'));
-            if others != 0 {
-                self.at += others.trailing_zeros() as usize / 8;
-                return (self.at > start).then_some(());
-            }
-            self.at += 8;
-        }
         self.at += self.line[self.at..].iter().take_while(|byte| byte.is_ascii_digit()).count();
         (self.at > start).then_some(())
     }
