@@ -30,6 +30,18 @@ impl Buffer {
         &self.bytes[self.start..]
     }
 
+    /// Empties the buffer for `len` bytes from `offset` of a file, with `headroom` in front of them.
+    ///
+    /// They land at the same place in a cache line as they have in the page cache. A few bytes past
+    /// that, where an allocator would put them, the kernel's copy is four times slower on AMD Zen 3.
+    pub fn reset(&mut self, headroom: usize, offset: u64, len: usize) {
+        const LINE: usize = 64;
+        self.end = headroom;
+        let address = self.room(LINE + len).as_ptr().addr();
+        self.start = headroom + (offset as usize).wrapping_sub(address) % LINE;
+        self.end = self.start;
+    }
+
     /// The `len` bytes after the text, to be written.
     pub fn room(&mut self, len: usize) -> &mut [u8] {
         if self.bytes.len() < self.end + len + PADDING {

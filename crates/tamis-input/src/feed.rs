@@ -140,7 +140,7 @@ impl<'a> Feed<'a> {
         stopped: &AtomicBool,
     ) -> Result<Chunk> {
         let eol = self.plan.layout.eol;
-        (buffer.start, buffer.end) = (HEADROOM, HEADROOM);
+        buffer.reset(HEADROOM, ticket.offset, ticket.len);
         let room = buffer.room(ticket.len);
         let early = self.plain.as_ref().map(|part| {
             part.read_at(room, ticket.offset)?;
@@ -230,8 +230,8 @@ impl<'a> Feed<'a> {
         let (tail, carried) = (buffer.start + cut..buffer.end, relay.carry.len());
         relay.line += count_lines(&relay.carry, eol) + lines - count_lines(&buffer.bytes[tail.clone()], eol);
         if carried <= HEADROOM {
-            (buffer.start, buffer.end) = (HEADROOM - carried, tail.start);
-            buffer.bytes[buffer.start..HEADROOM].copy_from_slice(&relay.carry);
+            (buffer.start, buffer.end) = (buffer.start - carried, tail.start);
+            buffer.bytes[buffer.start..][..carried].copy_from_slice(&relay.carry);
             relay.carry.clear();
             relay.carry.extend_from_slice(&buffer.bytes[tail]);
         } else {

@@ -12,7 +12,7 @@ use crate::vector::count_lines;
 use crate::{Batch, Error, Input, Request, Result, Tally};
 
 /// The bytes that one reader takes at a time: with its columns, a chunk stays in the L2 cache.
-const CHUNK: usize = 128 << 10;
+const CHUNK: usize = 256 << 10;
 const SMALLEST_CHUNK: usize = 16 << 10;
 /// Chunks shrink so that their bytes times the columns, over all readers, stay below this.
 const CHUNK_BUDGET: usize = 2 << 20;
@@ -177,7 +177,7 @@ impl<'a> Pass<'a> {
         batch: &mut Batch,
     ) -> Result<bool> {
         let Some((feed, ticket, sequence)) = self.claim(source)? else { return Ok(false) };
-        if batch.buffer.bytes.len() > 8 * CHUNK {
+        if batch.buffer.bytes.len() > 4 * CHUNK {
             // A long record has gone by, and its memory goes back.
             (*batch, *extractor) = Default::default();
         }

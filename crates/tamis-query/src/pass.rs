@@ -9,15 +9,28 @@ use tamis_input::{Batch, Input, Request, Tally};
 
 use crate::{Error, Result, Settings};
 
+/// How batches are numbered.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Order {
+    /// As they are in the input.
+    Input,
+    /// As they come, which lets compressed files be read side by side.
+    Any,
+}
+
 /// Hands every batch to `each`, with the state that `init` made for its thread, and returns those states.
 pub(crate) fn run<W: Send>(
     input: &Input,
     request: &Request,
+    order: Order,
     settings: &Settings,
     init: impl Fn() -> W + Sync,
     each: impl Fn(&mut W, &Batch) -> Result<()> + Sync,
 ) -> Result<(Tally, Vec<W>)> {
     let pass = input.pass(request)?;
+    if order == Order::Any {
+        pass.allow_any_order();
+    }
     settings.control.begin_pass(input.size());
     let work = || {
         let (mut state, mut reader) = (init(), pass.reader());

@@ -128,9 +128,10 @@ pub(super) fn input<Q: Question>(
 ) -> Result<Gathered<Q::Summary>> {
     let pool = pool_for(question, layout, settings.memory)?;
     let shared = Shared { question, layout, pool, only, apart: AtomicBool::new(question.starts_apart()) };
-    let (tally, workers) = pass::run(input, &layout.request, settings, Worker::new, |worker, batch| {
-        worker.take(&shared, batch)
-    })?;
+    let (tally, workers) =
+        pass::run(input, &layout.request, pass::Order::Any, settings, Worker::new, |worker, batch| {
+            worker.take(&shared, batch)
+        })?;
     let mut gathered = Gathered { tally, ..Gathered::empty(layout) };
     gathered.groups.append(&mut shared.pool.into_groups());
     let mut sample = Distinct::new();

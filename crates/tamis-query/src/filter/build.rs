@@ -120,6 +120,7 @@ impl Keys<'_> {
         let (tally, workers) = pass::run(
             self.input,
             &request(self.input, self.key, false),
+            pass::Order::Input,
             self.settings,
             || (Hashes::default(), turns.seat()),
             |(hashes, seat), batch| {

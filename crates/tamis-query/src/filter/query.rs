@@ -66,6 +66,7 @@ pub fn query(
     let (tally, workers) = pass::run(
         input,
         &request(input, selection.key, true),
+        pass::Order::Input,
         settings,
         || (Picker::default(), turns.as_ref().map(Turns::seat)),
         |(picker, seat), batch| {

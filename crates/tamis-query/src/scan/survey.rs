@@ -155,13 +155,14 @@ impl<'a> Plan<'a> {
                 .try_for_each(|field| self.take_field(&pools, scratch, batch, field, only))?;
             self.take_times(&pools, scratch, batch, only)
         };
-        let (tally, scratches) = pass::run(self.input, &self.request, settings, Scratch::default, take)
-            .map_err(|error| match error {
-                Error::Memory(_) => {
-                    Error::Memory(format!("{} fields do not fit the memory budget", self.numbers.len()))
-                }
-                other => other,
-            })?;
+        let (tally, scratches) =
+            pass::run(self.input, &self.request, pass::Order::Any, settings, Scratch::default, take)
+                .map_err(|error| match error {
+                    Error::Memory(_) => {
+                        Error::Memory(format!("{} fields do not fit the memory budget", self.numbers.len()))
+                    }
+                    other => other,
+                })?;
         let span = pools.span.into_inner().expect("another thread panicked");
         let periods =
             pools.periods.into_iter().nth(self.length_for(span)).and_then(|pool| pool.into_inner().ok()?);
