@@ -32,3 +32,23 @@ pub fn drive<S: ?Sized, P: Copy + Default>(
         probe(state, index, places[index % AHEAD]);
     }
 }
+
+/// Some of the first 64 items of a batch, as a bit for each. Sorting items by such masks, then
+/// running through each sort, takes the place of a branch that could not be predicted.
+#[derive(Clone, Copy)]
+pub(crate) struct Picked(pub u64);
+
+impl Picked {
+    pub const MOST: usize = 64;
+}
+
+impl Iterator for Picked {
+    type Item = usize;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        let at = std::num::NonZero::new(self.0)?.trailing_zeros();
+        self.0 &= self.0 - 1;
+        Some(at as usize)
+    }
+}

@@ -44,7 +44,7 @@ fn ends_probe(found: u64, hash: u64) -> bool {
     (found == hash) | (found == 0)
 }
 
-fn random_multiplier() -> u64 {
+pub(crate) fn random_multiplier() -> u64 {
     RandomState::new().hash_one(0) | 1
 }
 

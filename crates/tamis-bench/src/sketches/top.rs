@@ -1,4 +1,4 @@
-//! The 100 most frequent of a million keys. Tamis gets the memory of the smallest peer.
+//! The 500 most frequent of a million keys. Tamis runs in the memory of each family of peers.
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
@@ -14,7 +14,7 @@ use crate::keys::{BenchKey, zipf};
 use crate::measure::{Plan, Samples, print_table};
 
 const KEYS: u32 = 1_000_000;
-const ROWS: usize = 100;
+const ROWS: usize = 500;
 
 pub fn run(plan: &Plan) -> Result<()> {
     for exponent in [0.8, 1.1, 1.5] {
@@ -56,15 +56,18 @@ fn case<K: BenchKey>(plan: &Plan, exponent: f64) -> Result<()> {
     let leading = (0..KEYS).filter(|&id| counts[id as usize] >= sorted[ROWS - 1]);
     let truth: HashSet<_> = leading.map(|id| bytes_of(K::numbered(id))).collect();
 
-    let filled = peers::<K>()?.into_iter().map(|(_, mut peer)| {
+    let filled = peers::<K>()?.into_iter().take(2).map(|(_, mut peer)| {
         peer.feed(&stream);
-        peer.bytes()
+        Top::new(ROWS).with_memory(peer.bytes())
     });
-    let top = Top::new(ROWS).with_memory(filled.min().expect("there are peers"));
+    let tops: Vec<_> = filled.collect();
     let (mut finders, mut times) = (Vec::<Named<K>>::new(), Vec::new());
     for _ in 0..plan.rounds {
-        finders =
-            vec![("Tamis, batch", Box::new(top.clone())), ("Tamis, single", Box::new(Single(top.clone())))];
+        finders = vec![
+            ("Tamis, batch", Box::new(tops[0].clone())),
+            ("Tamis, single", Box::new(Single(tops[0].clone()))),
+            ("Tamis, batch, in heavykeeper's memory", Box::new(tops[1].clone())),
+        ];
         finders.extend(peers()?);
         times.resize(finders.len(), Samples::default());
         for ((_, finder), times) in finders.iter_mut().zip(&mut times) {
@@ -74,7 +77,7 @@ fn case<K: BenchKey>(plan: &Plan, exponent: f64) -> Result<()> {
     let rows = finders.iter().zip(&times).map(|((name, finder), time)| {
         let found = finder.leaders().iter().take(ROWS).filter(|&key| truth.contains(key)).count();
         let (kilobytes, recall) = (finder.bytes() as f64 / 1e3, found as f64 / ROWS as f64);
-        vec![name.to_string(), time.beside(&times[0]), format!("{kilobytes:.0}"), format!("{recall:.2}")]
+        vec![name.to_string(), time.beside(&times[0]), format!("{kilobytes:.0}"), format!("{recall:.3}")]
     });
     print_table(&title, &["", "ns per key", "kB", "recall"], rows);
     Ok(())

@@ -6,10 +6,16 @@
 
 use std::cmp::Reverse;
 
+use fearless_simd::dispatch;
+
 use super::Weight;
-use crate::Key;
-use crate::sketch::ranked::{CounterGate, Names, Prefetch};
-use crate::table::Table;
+use super::counts::Counts;
+use crate::batch::Picked;
+use crate::sketch::ranked::{CounterGate, Names};
+use crate::{Key, simd};
+
+/// A smaller gate stays in the cache, and so does the rest.
+const PREFETCH_FROM: usize = 256 << 10;
 
 /// A tracked key.
 #[derive(Clone, Copy, Debug)]
@@ -22,9 +28,9 @@ pub(super) struct Tracked<'a, W> {
 
 #[derive(Clone, Debug)]
 pub(super) struct Bounded<W: Weight> {
-    counts: Table<W::Raw>,
+    /// These three list the tracked keys in one order.
+    counts: Counts<W>,
     names: Names,
-    /// In the order of `names`.
     errors: Vec<W>,
     pub gate: CounterGate<W>,
     /// Decides only who is admitted: the bounds hold whatever its value.
@@ -39,14 +45,13 @@ pub(super) struct Bounded<W: Weight> {
 
 impl<W: Weight> Bounded<W> {
     pub fn new(rows: usize, memory: usize) -> Self {
-        let gate = CounterGate::within(memory / 2);
+        let gate = CounterGate::narrow_within(memory / 2);
         let rest = memory.saturating_sub(gate.memory());
-        // A half-empty table, the error, and a name of 16 bytes.
-        let slots = 2 * (8 + size_of::<W>());
-        let capacity = (rest / (slots + size_of::<W>() + Names::OVERHEAD + 16)).max(4);
-        let allowance = rest.saturating_sub(capacity * (slots + size_of::<W>()));
-        let mut counts = Table::with_limit(capacity * slots);
-        counts.reserve_all();
+        // The count, the error, and a name of 16 bytes.
+        let figures = Counts::<W>::BYTES_PER_KEY + size_of::<W>();
+        let capacity = (rest / (figures + Names::OVERHEAD + 16)).clamp(4, Counts::<W>::MAX_KEYS);
+        let allowance = rest.saturating_sub(capacity * figures);
+        let counts = Counts::with_capacity(capacity);
         let names = Names::with_capacity(capacity, allowance.saturating_sub(capacity * Names::OVERHEAD));
         let errors = Vec::with_capacity(capacity);
         Self { counts, names, errors, gate, floor: W::default(), capacity, allowance, needed: 0, rows }
@@ -62,8 +67,7 @@ impl<W: Weight> Bounded<W> {
     /// Adds `weight` to a key. `fresh` says that the key has not been seen before.
     #[inline(always)]
     pub fn add<K: Key>(&mut self, hash: u64, weight: W, fresh: bool, key: impl FnOnce() -> Option<K>) {
-        if let Some(count) = self.counts.get_mut(hash) {
-            *count = W::from_raw(*count).plus(weight).raw();
+        if self.counts.add(hash, weight) {
             return;
         }
         let error = if fresh { W::default() } else { self.gate.get(hash) };
@@ -77,6 +81,38 @@ impl<W: Weight> Bounded<W> {
         }
     }
 
+    /// Adds `weight(i)` to `key(i)`, whose hash is `hashes[i]`. Of each 64 records, those of
+    /// tracked keys go first.
+    #[inline(always)]
+    pub fn add_many<K: Key>(
+        &mut self,
+        hashes: &[u64],
+        key: impl Fn(usize) -> K,
+        weight: impl Fn(usize) -> W,
+    ) {
+        dispatch!(simd::level(), simd => for start in (0..hashes.len()).step_by(Picked::MOST) {
+            let (hashes, later) = hashes[start..].split_at(Picked::MOST.min(hashes.len() - start));
+            if self.gate.memory() >= PREFETCH_FROM {
+                for &hash in later.iter().take(Picked::MOST) {
+                    self.counts.prefetch(hash);
+                    self.gate.prefetch(hash);
+                }
+            }
+            let (weight, floor) = (|at| weight(start + at), self.floor);
+            let mut others = self.counts.add_tracked(simd, hashes, weight);
+            while let Some(at) = self.gate.add_while_below(floor, hashes, &mut others, weight) {
+                self.add(hashes[at], weight(at), false, || Some(key(start + at)));
+                // The key may be tracked now, so its next record must not go to the gate. It
+                // cannot if its counter is full. Otherwise the rest are looked up again.
+                if self.gate.get(hashes[at]) < floor {
+                    for at in others.by_ref() {
+                        self.add(hashes[at], weight(at), false, || Some(key(start + at)));
+                    }
+                }
+            }
+        });
+    }
+
     /// Starts to track a key that is not tracked.
     #[inline(never)]
     pub fn admit(&mut self, new: Tracked<W>) {
@@ -84,19 +120,22 @@ impl<W: Weight> Bounded<W> {
         if self.names.len() >= self.capacity || size > self.allowance.max(self.needed) {
             self.evict();
         }
-        *self.counts.entry(new.hash).expect("the table is at most half full") = new.count.raw();
+        self.counts.push(new.hash, new.count);
         self.names.push(new.hash, new.key);
         self.errors.push(new.error);
     }
 
     pub fn tracks(&self, hash: u64) -> bool {
-        self.counts.get(hash).is_some()
+        self.counts.contains(hash)
     }
 
     pub fn tracked(&self) -> impl Iterator<Item = Tracked<'_, W>> {
-        self.names.iter().zip(&self.errors).map(|((hash, key), &error)| {
-            let count = self.counts.get(hash).map_or(W::default(), |&raw| W::from_raw(raw));
-            Tracked { hash, key, count, error }
+        let figures = self.counts.iter().zip(&self.errors);
+        self.names.iter().zip(figures).map(|((hash, key), (count, &error))| Tracked {
+            hash,
+            key,
+            count,
+            error,
         })
     }
 
@@ -140,24 +179,13 @@ impl<W: Weight> Bounded<W> {
             self.floor = self.floor.max(W::from_units(highest + highest / 16));
             order[keep..].iter().for_each(|&(_, index)| kept[index] = false);
         }
-        self.counts.clear();
-        for (&(hash, count, upper), &kept) in tracked.iter().zip(&kept) {
-            match kept.then(|| self.counts.entry(hash)).flatten() {
-                Some(raw) => *raw = count.raw(),
-                None => self.gate.raise(hash, upper),
-            }
+        for (&(hash, _, upper), _) in tracked.iter().zip(&kept).filter(|(_, kept)| !**kept) {
+            self.gate.raise(hash, upper);
         }
+        self.counts.retain(&kept);
         self.names.retain(|index| kept[index]);
         let mut flags = kept.iter();
         self.errors.retain(|_| flags.next() == Some(&true));
         self.needed = self.names.size() * 5 / 4;
-    }
-}
-
-impl<W: Weight> Prefetch for Bounded<W> {
-    #[inline(always)]
-    fn prefetch(&self, hash: u64) {
-        self.counts.prefetch(hash);
-        self.gate.prefetch(hash);
     }
 }

@@ -1,6 +1,7 @@
 //! The most frequent keys, or those with the largest sums.
 
 mod bounded;
+mod counts;
 mod exact;
 mod saved;
 mod weight;
@@ -11,6 +12,7 @@ pub use weight::Weight;
 
 use super::Budgeted;
 use super::ranked::{self, Candidate, Ranked, Ranking, Shortlist, Wanted};
+use crate::batch::CHUNK;
 use crate::{Amount, Error, Hashing, Key, Result};
 
 /// The keys with the largest decimal sums.
@@ -69,9 +71,12 @@ impl Top {
 
     /// Counts each of `keys` once.
     pub fn add_many<K: Key>(&mut self, keys: &[K]) {
-        let hashing = self.hashing;
         self.total += keys.len() as u64;
-        self.absorb_many(keys.len(), |at| hashing.hash(&keys[at]), |at| &keys[at], |_| 1);
+        let mut hashes = [0; CHUNK];
+        for keys in keys.chunks(CHUNK) {
+            let hashes = self.hashing.hash_many(keys, &mut hashes);
+            self.absorb_many(hashes, |at| &keys[at], |_| 1);
+        }
     }
 }
 
@@ -113,11 +118,7 @@ impl<W: Weight> Top<W> {
         }
         self.total = self.total_with(size)?;
         self.signed |= signs < 0;
-        if self.absorb_many(hashes.len(), |at| hashes[at], key, weight) {
-            Ok(())
-        } else {
-            Err(negative_weights())
-        }
+        if self.absorb_many(hashes, key, weight) { Ok(()) } else { Err(negative_weights()) }
     }
 
     /// The leading keys, highest first and then in byte order.
@@ -216,17 +217,16 @@ impl<W: Weight> Top<W> {
     #[inline(always)]
     fn absorb_many<K: Key>(
         &mut self,
-        len: usize,
-        hash: impl Fn(usize) -> u64,
+        hashes: &[u64],
         key: impl Fn(usize) -> K,
         weight: impl Fn(usize) -> W,
     ) -> bool {
-        let mut done = 0;
+        let (mut done, len) = (0, hashes.len());
         if let State::Exact(exact) = &mut self.state {
             done = ranked::fill(
                 exact,
                 0..len,
-                &hash,
+                |at| hashes[at],
                 #[inline(always)]
                 |exact, at, hash| exact.add(hash, weight(at), || Some(key(at))),
             );
@@ -235,16 +235,7 @@ impl<W: Weight> Top<W> {
             }
         }
         if let State::Bounded(bounded) = &mut self.state {
-            ranked::fill(
-                bounded,
-                done..len,
-                &hash,
-                #[inline(always)]
-                |bounded, at, hash| {
-                    bounded.add(hash, weight(at), false, || Some(key(at)));
-                    true
-                },
-            );
+            bounded.add_many(&hashes[done..], |at| key(done + at), |at| weight(done + at));
         }
         true
     }
