@@ -193,25 +193,23 @@ fn fetch_line(lines: &[[u64; 8]], hash: u64) -> usize {
 
 impl<K: Key> Contender<K> for BareLines {
     fn insert(&mut self, keys: &[K]) {
-        let hashing = self.0;
-        batch::drive(
-            &mut *self.1,
-            keys.len(),
-            #[inline(always)]
-            |lines, index| fetch_line(lines, hashing.hash(&keys[index])),
-            |lines, _, at| lines[at][0] += 1,
-        );
+        let mut hashes = [0; 1024];
+        for keys in keys.chunks(hashes.len()) {
+            let hashes = self.0.hash_many(keys, &mut hashes);
+            let fetch = |lines: &[_], index| fetch_line(lines, hashes[index]);
+            batch::drive(&mut *self.1, keys.len(), fetch, |lines, _, at| lines[at][0] += 1);
+        }
     }
 
     fn query(&self, keys: &[K], found: &mut [bool]) {
-        let hashing = self.0;
-        batch::drive(
-            &mut &*self.1,
-            keys.len(),
-            #[inline(always)]
-            |lines, index| fetch_line(lines, hashing.hash(&keys[index])),
-            |lines, index, at| found[index] = lines[at][0] != 0,
-        );
+        let mut hashes = [0; 1024];
+        for (keys, found) in keys.chunks(hashes.len()).zip(found.chunks_mut(hashes.len())) {
+            let hashes = self.0.hash_many(keys, &mut hashes);
+            let fetch = |lines: &&[_], index| fetch_line(lines, hashes[index]);
+            batch::drive(&mut &*self.1, keys.len(), fetch, |lines, index, at| {
+                found[index] = lines[at][0] != 0
+            });
+        }
     }
 
     fn bytes(&self) -> Option<usize> {

@@ -9,7 +9,7 @@ use bytemuck::{Pod, Zeroable};
 use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, u64x4};
 
-use crate::batch;
+use crate::batch::Picked;
 use crate::buffer::Buffer;
 use crate::simd::{self, prefetch};
 
@@ -230,43 +230,34 @@ impl<V: Pod> Table<V> {
 impl Table<()> {
     /// Adds `hashes` until a new one does not fit, and returns those from there on.
     ///
-    /// Whether a hash is new, and how far it sits from its home, are both hard to predict. So this
-    /// looks at four slots at once and branches on neither.
+    /// Of each 64 hashes it first finds those that are there, by reading alone: a store to a place
+    /// that is still being worked out would hold up every load behind it.
     pub fn insert_all<'a>(&mut self, hashes: &'a [u64]) -> &'a [u64] {
-        let mut taken = hashes.len();
-        dispatch!(simd::level(), simd => batch::drive(
-            self,
-            hashes.len(),
-            #[inline(always)]
-            |table, index| table.prefetch(hashes[index].max(1)),
-            #[inline(always)]
-            |table, index, ()| {
-                if !table.insert_nearby(simd, hashes[index].max(1)) && table.entry(hashes[index]).is_none() {
-                    taken = taken.min(index);
+        hashes.iter().take(Picked::MOST).for_each(|&hash| self.prefetch(hash));
+        let refused = dispatch!(simd::level(), simd => {
+            for start in (0..hashes.len()).step_by(Picked::MOST) {
+                let mut unseen = 0;
+                for (at, &hash) in hashes[start..].iter().take(Picked::MOST).enumerate() {
+                    if let Some(&later) = hashes.get(start + at + Picked::MOST) {
+                        self.prefetch(later);
+                    }
+                    unseen |= u64::from(!self.is_near_home(simd, hash.max(1))) << at;
                 }
-            },
-        ));
-        &hashes[taken..]
+                for at in Picked(unseen) {
+                    if self.entry(hashes[start + at]).is_none() {
+                        return start + at;
+                    }
+                }
+            }
+            hashes.len()
+        });
+        &hashes[refused..]
     }
 
-    /// Returns false if the table has to grow first, or if `hash` belongs too far from its home.
     #[inline(always)]
-    fn insert_nearby<S: Simd>(&mut self, simd: S, hash: u64) -> bool {
-        let home = self.home(hash);
-        let words: &mut [u64] = bytemuck::cast_slice_mut(&mut self.slots[home..]);
-        let Some(window) = words.first_chunk_mut::<4>().filter(|_| self.len < self.room) else {
-            return false;
-        };
-        let slots = u64x4::load_array_ref(simd, window);
-        let stop = (slots.simd_eq(hash) | slots.simd_eq(0)).to_bitmask().trailing_zeros();
-        let Some(slot) = window.get_mut(stop as usize) else {
-            return false;
-        };
-        let is_new = *slot == 0;
-        // Writing a hash over itself would make its cache line dirty, and stall the next wide load.
-        *std::hint::select_unpredictable(is_new, slot, &mut 0) = hash;
-        self.len += usize::from(is_new);
-        true
+    fn is_near_home<S: Simd>(&self, simd: S, hash: u64) -> bool {
+        let words: &[u64] = bytemuck::cast_slice(&self.slots[self.home(hash)..]);
+        words.first_chunk().is_some_and(|window| u64x4::load_array_ref(simd, window).simd_eq(hash).any_true())
     }
 }
 

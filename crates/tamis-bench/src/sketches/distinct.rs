@@ -204,8 +204,9 @@ struct HashOnly(Hashing, u64);
 
 impl<K: Key> Counter<K> for HashOnly {
     fn add(&mut self, keys: &[K]) {
-        for key in keys {
-            self.1 ^= self.0.hash(key);
+        let mut hashes = [0; 1024];
+        for keys in keys.chunks(hashes.len()) {
+            self.1 ^= std::hint::black_box(self.0.hash_many(keys, &mut hashes))[0];
         }
     }
 

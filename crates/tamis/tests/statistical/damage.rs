@@ -13,7 +13,7 @@ fn alter(rng: &mut Rng, bytes: &mut Vec<u8>) {
         0 => bytes[at] = rng.u8(..),
         1 => bytes[at] ^= 1 << rng.u8(..8),
         2 => drop(bytes.splice(at..at, vec![0xff; rng.usize(1..10)])),
-        3 => bytes[at..].iter_mut().take(8).for_each(|byte| *byte = 0xff * u8::from(at % 2 == 0)),
+        3 => bytes[at..].iter_mut().take(8).for_each(|byte| *byte = 0xff * u8::from(at.is_multiple_of(2))),
         _ => bytes.truncate(rng.usize(..bytes.len()) & !(63 * rng.usize(..2))),
     }
 }

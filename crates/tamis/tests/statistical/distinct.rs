@@ -136,7 +136,7 @@ fn the_error_holds_far_beyond_32_bits() {
             let wait = 256.0 * 2f64.powi(40.min(level + 1));
             let time = -wait * (1.0 - rng.f64()).ln();
             if time <= len {
-                arrivals.push((time, slot << 40 | (1 << level) % (1 << 40)));
+                arrivals.push((time, (slot << 40) | ((1 << level) % (1 << 40))));
             }
         }
         // Waits of under one key mean little, but neither do the first few keys among so many.

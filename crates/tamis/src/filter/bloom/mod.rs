@@ -2,7 +2,7 @@
 //!
 //! A key picks one 512-bit block and sets a bit in each of its `k` lanes. With `L` keys in the mean
 //! block, the false-positive rate is the sum over `i` of `Poisson(i; L) * (1 - (1 - k/512)^i)^k`.
-//! That costs 5% more bits than a classic Bloom filter at 1%, 20% more at 0.01%, and twice as many
+//! That costs 5% more bits than a classic Bloom filter at 1%, 20% more at 0.01%, and 53% more
 //! at 10^-7. The idea is from Putze, Sanders and Singler, "Cache-, Hash- and Space-Efficient Bloom
 //! Filters".
 

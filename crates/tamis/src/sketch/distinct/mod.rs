@@ -332,7 +332,12 @@ impl Summary for Distinct {
             }
             (_, State::Exact(theirs)) => {
                 self.limit_precision(theirs.wanted);
-                self.add_hashes(&theirs.iter().collect::<Vec<_>>());
+                let (mut hashes, mut chunk) = (theirs.iter().peekable(), Vec::new());
+                while hashes.peek().is_some() {
+                    chunk.clear();
+                    chunk.extend(hashes.by_ref().take(CHUNK));
+                    self.add_hashes(&chunk);
+                }
                 self.forget_order();
             }
         }

@@ -1,11 +1,12 @@
 //! The registers of a count that is no longer exact.
 
+use fearless_simd::prelude::*;
+use fearless_simd::{dispatch, u64x8};
+
 use super::estimator::{self, Running};
 use super::register::{HISTORY, Register, TOP_LEVEL, TOTAL_WEIGHT, VALUE_BITS, level_of, value_of, weight};
-use crate::Estimate;
-
-/// How many hashes are sifted at a time. A byte counts them, which spares a bounds check.
-const CHUNK: usize = 128;
+use crate::batch::Picked;
+use crate::{Estimate, simd};
 
 #[derive(Clone, Debug)]
 pub(super) struct Sketch {
@@ -57,15 +58,18 @@ impl Sketch {
 
     /// Sifts without a branch, since midway through a stream the outcome is a coin toss.
     pub fn add_hashes(&mut self, hashes: &[u64]) {
-        let mut kept = [0; 256];
-        for hashes in hashes.chunks(CHUNK) {
-            let (settled, mut len) = (self.settled, 0u8);
-            for &hash in hashes {
-                kept[usize::from(len)] = hash;
-                len += u8::from(hash & settled == 0);
+        let (runs, rest) = hashes.as_chunks::<{ Picked::MOST }>();
+        dispatch!(simd::level(), simd => for run in runs {
+            let mut unsettled = 0;
+            for (part, hashes) in run.as_chunks().0.iter().enumerate() {
+                let low_bits = u64x8::load_array_ref(simd, hashes) & self.settled;
+                unsettled |= low_bits.simd_eq(0).to_bitmask() << (8 * part);
             }
-            kept[..len.into()].iter().for_each(|&hash| self.offer(hash));
-        }
+            for at in Picked(unsettled) {
+                self.offer(run[at]);
+            }
+        });
+        rest.iter().for_each(|&hash| self.add(hash));
     }
 
     #[inline(always)]
