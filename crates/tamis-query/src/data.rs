@@ -77,10 +77,10 @@ impl Data {
         }
     }
 
-    /// Hands each saved summary, or each of its members, to `take` with its group and what its periods are.
+    /// Hands each saved summary, or each of its members, to `take` with its group and the whole.
     pub(crate) fn each_saved(
         &self,
-        mut take: impl FnMut(&GroupKey, Option<&str>, &dyn AnySummary) -> Result<()>,
+        mut take: impl FnMut(&GroupKey, Option<&Groups>, &dyn AnySummary) -> Result<()>,
     ) -> Result<()> {
         for path in &self.saved {
             let summary = Registry::default().load(path, self.secret.as_ref())?;
@@ -90,7 +90,7 @@ impl Data {
                 }
                 Some(groups) => groups.iter().try_for_each(|member| {
                     let (group, member) = member?;
-                    take(group, groups.period(), &*member)
+                    take(group, Some(groups), &*member)
                 }),
                 None => take(&GroupKey::default(), None, &*summary),
             };

@@ -6,7 +6,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::{fmt, io, slice};
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::Pod;
 use memmap2::{MmapMut, MmapOptions};
 
 use crate::{Error, Result};
@@ -14,16 +14,13 @@ use crate::{Error, Result};
 /// Below this a system call costs more than it saves. Above it, a freed table leaves no hole in
 /// the heap.
 const MAPPED_FROM: usize = 64 << 10;
+const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
-
-#[derive(Clone, Copy, Zeroable)]
-#[repr(C, align(64))]
-struct CacheLine([u8; 64]);
 
 /// Keeps a buffer's memory alive. Nothing reads or writes through it.
 #[allow(dead_code)]
 enum Owner {
-    Heap(Vec<CacheLine>),
+    Heap(Vec<u8>),
     Map(MmapMut),
 }
 
@@ -49,12 +46,14 @@ impl<T> Default for Buffer<T> {
 impl<T: Pod> Buffer<T> {
     /// `len` zeroed elements, or an error if the system has no room for them.
     pub fn try_zeroed(len: usize) -> Result<Self> {
-        const { assert!(align_of::<T>() <= align_of::<CacheLine>()) };
+        const { assert!(align_of::<T>() <= CACHE_LINE) };
         let wanted = len as u128 * size_of::<T>() as u128;
         let bytes = isize::try_from(wanted).map_err(|_| Error::OutOfMemory(wanted))? as usize;
         if bytes < MAPPED_FROM {
-            let mut lines = bytemuck::zeroed_vec::<CacheLine>(bytes.div_ceil(64));
-            return Ok(Self::over(lines.as_mut_ptr().cast(), len, Owner::Heap(lines)));
+            // Aligned by hand: glibc does not reuse a freed block for an aligned request of its size.
+            let mut heap = vec![0; bytes + CACHE_LINE - 1];
+            let skip = heap.as_ptr().addr().wrapping_neg() % CACHE_LINE;
+            return Ok(Self::over(heap[skip..].as_mut_ptr(), len, Owner::Heap(heap)));
         }
         // A last huge page that is mostly used is worth having whole.
         let bytes =

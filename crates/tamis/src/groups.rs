@@ -8,6 +8,8 @@ use crate::{AnySummary, Error, Fact, Facts, Hashing, Registry, Result, Summary};
 
 const MEMBERS: Tag = *b"grps";
 const PERIOD: &str = "period";
+const FIELD: &str = "by";
+const PARTIAL: &str = "partial";
 
 /// Which records a summary has seen: those of a period, those with a name, both, or all.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,14 +25,16 @@ pub struct GroupKey {
 pub struct Groups {
     hashing: Hashing,
     period: Option<String>,
+    field: Option<String>,
+    partial: bool,
     /// Each in its saved form, which is smaller than a live one and is opened one at a time.
-    members: BTreeMap<GroupKey, Vec<u8>>,
+    members: BTreeMap<GroupKey, Box<[u8]>>,
 }
 
 impl Groups {
     /// No groups yet. `period` says what a period is, such as `1h`, if groups have one.
     pub fn new(hashing: Hashing, period: Option<String>) -> Self {
-        Self { hashing, period, members: BTreeMap::new() }
+        Self { hashing, period, field: None, partial: false, members: BTreeMap::new() }
     }
 
     /// What a period is, if groups have one.
@@ -38,9 +42,29 @@ impl Groups {
         self.period.as_deref()
     }
 
+    /// Says which field the groups' names come from. Two merge only if they agree on it.
+    pub fn with_field(self, field: Option<String>) -> Self {
+        Self { field, ..self }
+    }
+
+    /// Says whether some records were in no group.
+    pub fn with_partial(self, partial: bool) -> Self {
+        Self { partial, ..self }
+    }
+
+    /// The field that the groups' names come from, if that has been said.
+    pub fn field(&self) -> Option<&str> {
+        self.field.as_deref()
+    }
+
+    /// Whether some records were in no group, so that the groups do not add up to the whole.
+    pub fn is_partial(&self) -> bool {
+        self.partial
+    }
+
     /// Sets the summary of a group.
     pub fn insert(&mut self, group: GroupKey, summary: &dyn AnySummary) {
-        self.members.insert(group, summary.to_bytes());
+        self.members.insert(group, summary.to_bytes().into());
     }
 
     /// Each group with its summary, in order.
@@ -66,17 +90,21 @@ impl Summary for Groups {
         let mut facts = vec![("keys", Fact::Count(self.members.len() as u64))];
         facts.extend(self.iter().flatten().next().map(|(_, first)| ("of", Fact::Text(first.kind().into()))));
         facts.extend(self.period.clone().map(|period| (PERIOD, Fact::Text(period))));
+        facts.extend(self.field.clone().map(|field| (FIELD, Fact::Text(field))));
         facts
     }
 
     fn merge(&mut self, other: &Self) -> Result<()> {
         self.hashing.check_same(&other.hashing)?;
         check_same_period(self.period(), other.period())?;
+        if self.field != other.field {
+            let [ours, theirs] = [self, other].map(|groups| groups.field().unwrap_or("none"));
+            return Err(Error::Mismatch(format!(
+                "they are grouped by different fields ({ours} and {theirs})"
+            )));
+        }
         if let (Some(ours), Some(theirs)) = (self.iter().next(), other.iter().next()) {
-            let ((our_group, mut ours), (their_group, theirs)) = (ours?, theirs?);
-            if our_group.name.is_some() != their_group.name.is_some() {
-                return Err(Error::Mismatch("only one of them is grouped by a field".into()));
-            }
+            let ((_, mut ours), (_, theirs)) = (ours?, theirs?);
             // A trial, which finds any difference of kind or settings even if no group is shared.
             ours.merge_any(&*theirs)?;
         }
@@ -84,10 +112,11 @@ impl Summary for Groups {
             let Some(ours) = self.members.get(group) else { return Ok((group.clone(), theirs.clone())) };
             let mut ours = self.member(ours)?;
             ours.merge_any(&*self.member(theirs)?)?;
-            Ok((group.clone(), ours.to_bytes()))
+            Ok((group.clone(), ours.to_bytes().into()))
         });
         let merged = merged.collect::<Result<Vec<_>>>()?;
         self.members.extend(merged);
+        self.partial |= other.partial;
         Ok(())
     }
 
@@ -101,16 +130,24 @@ impl Summary for Groups {
         if let Some(period) = &self.period {
             file.setting(PERIOD, period);
         }
+        if let Some(field) = &self.field {
+            file.setting(FIELD, field);
+        }
+        if self.partial {
+            file.setting(PARTIAL, true);
+        }
         file.section(MEMBERS, to.finish());
     }
 
     fn read(file: &mut Reader) -> Result<Self> {
-        let mut groups = Self::new(file.hashing(), file.setting(PERIOD).map(String::from));
+        let mut groups = Self::new(file.hashing(), file.setting(PERIOD).map(String::from))
+            .with_field(file.setting(FIELD).map(String::from))
+            .with_partial(file.setting(PARTIAL).is_some());
         file.decode(MEMBERS, |from| {
             for _ in 0..from.count()? {
                 let period = from.flag()?.then_some(from.signed()?);
                 let name = from.flag()?.then_some(from.bytes()?.to_vec());
-                groups.members.insert(GroupKey { period, name }, from.bytes()?.to_vec());
+                groups.members.insert(GroupKey { period, name }, from.bytes()?.into());
             }
             Ok(())
         })?;

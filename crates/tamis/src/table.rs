@@ -36,6 +36,14 @@ pub struct Table<V: Pod> {
     multiplier: u64,
 }
 
+/// Where a search ended. It stays safe to use whatever happens to the table afterwards.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Hint {
+    at: usize,
+    /// The table's size then, which is another once it has grown.
+    slots: usize,
+}
+
 /// How many slots a probe tests at a time.
 const WINDOW: usize = 4;
 
@@ -132,16 +140,33 @@ impl<V: Pod> Table<V> {
     /// The value of `hash`, which is zero if it is new. `None` if it is new and the table is full.
     #[inline(always)]
     pub fn entry(&mut self, hash: u64) -> Option<&mut V> {
+        self.entry_near(hash, self.hint(hash))
+    }
+
+    /// Searches for `hash` now, for a later [`entry_near`](Self::entry_near) on this table.
+    #[inline(always)]
+    pub fn hint(&self, hash: u64) -> Hint {
+        Hint { at: self.find(hash.max(1)), slots: self.slots.len() }
+    }
+
+    /// As [`entry`](Self::entry), without a search unless `hint` is out of date.
+    #[inline(always)]
+    pub fn entry_near(&mut self, hash: u64, hint: Hint) -> Option<&mut V> {
         let hash = hash.max(1);
-        let mut at = self.find(hash);
         // Whether a key is new cannot be predicted, so only a full table branches on it.
-        if self.len >= self.room && self.slots[at].hash == 0 {
-            at = self.grow_for(hash)?;
-        }
+        let vacancy = if self.len < self.room { 0 } else { hash };
+        let holds =
+            self.slots.get(hint.at).is_some_and(|slot| (slot.hash ^ hash).min(slot.hash ^ vacancy) == 0);
+        let at = if holds && hint.slots == self.slots.len() { hint.at } else { self.make_room_for(hash)? };
         let slot = &mut self.slots[at];
         self.len += usize::from(slot.hash == 0);
         slot.hash = hash;
         Some(&mut slot.value)
+    }
+
+    /// How many more entries it takes.
+    pub fn spare(&self) -> usize {
+        self.room_for(self.max_slots) - self.len
     }
 
     /// Every hash with its value, in an order that differs from run to run.
@@ -198,13 +223,16 @@ impl<V: Pod> Table<V> {
         found.expect("a table always has an empty slot")
     }
 
+    /// The slot for `hash`, after growing if it is new and the table is full.
     #[cold]
-    fn grow_for(&mut self, hash: u64) -> Option<usize> {
-        if self.slots.len() >= self.max_slots {
-            return None;
+    fn make_room_for(&mut self, hash: u64) -> Option<usize> {
+        while self.len >= self.room && self.get(hash).is_none() {
+            if self.slots.len() >= self.max_slots {
+                return None;
+            }
+            self.resize((self.slots.len() * 2).min(self.max_slots));
         }
-        self.resize((self.slots.len() * 2).min(self.max_slots));
-        if self.len >= self.room { self.grow_for(hash) } else { Some(self.find(hash)) }
+        Some(self.find(hash))
     }
 
     /// Homes rise with the slot number at any size, so this reads and writes memory in order.
@@ -224,6 +252,18 @@ impl<V: Pod> Table<V> {
             }
         }
         self.room = self.room_for(slots);
+    }
+}
+
+impl<V: Pod> crate::batch::Locate for Table<V> {
+    #[inline(always)]
+    fn prefetch(&self, hash: u64) {
+        self.prefetch(hash);
+    }
+
+    #[inline(always)]
+    fn hint(&self, hash: u64) -> Hint {
+        self.hint(hash)
     }
 }
 

@@ -89,11 +89,22 @@ impl Lanes {
     /// store would wait for a hash to learn its address.
     #[inline(never)]
     pub fn deal(&mut self, picked: &Picked) {
-        let mut ends = std::array::from_fn(|shard| shard * LANE);
+        let mut ends: [usize; SHARDS] = std::array::from_fn(|shard| shard * LANE);
         let (hashes, rows) = (&mut self.hashes[..SHARDS * LANE], &mut self.rows[..SHARDS * LANE]);
-        for (&hash, &row) in picked.hashes.iter().zip(&picked.rows) {
-            let end = &mut ends[shard_of(hash)];
-            let at = std::mem::replace(end, *end + 1);
+        let (some_hashes, last_hashes) = picked.hashes.as_chunks::<4>();
+        let (some_rows, last_rows) = picked.rows.as_chunks::<4>();
+        let mut place = |shard: usize| {
+            ends[shard] += 1;
+            ends[shard] - 1
+        };
+        // Four at a time, with every load ahead of the stores that it would otherwise wait for.
+        for (&four_hashes, &four_rows) in some_hashes.iter().zip(some_rows) {
+            for (which, at) in four_hashes.map(shard_of).map(&mut place).into_iter().enumerate() {
+                (hashes[at], rows[at]) = (four_hashes[which], four_rows[which]);
+            }
+        }
+        for (&hash, &row) in last_hashes.iter().zip(last_rows) {
+            let at = place(shard_of(hash));
             (hashes[at], rows[at]) = (hash, row);
         }
         self.ends = ends;

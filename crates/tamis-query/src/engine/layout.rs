@@ -1,7 +1,7 @@
 //! Which columns a question reads, and what they mean for each record.
 
 use tamis::key::mix;
-use tamis::{GroupKey, Hashing};
+use tamis::{GroupKey, Groups, Hashing};
 use tamis_input::{Batch, Column, MISSING_AMOUNT, MISSING_TIME, Request};
 
 use crate::period::Clock;
@@ -104,10 +104,29 @@ impl Layout {
         period.map_or(0, |period| mix(!(period as u64))) ^ name.map_or(0, |name| self.hashing.hash(name))
     }
 
-    /// The group that a saved summary of `group` counts towards. `period` is what its periods are.
-    pub fn regroup(&self, group: &GroupKey, period: Option<&str>) -> Result<GroupKey> {
-        if self.by.is_some() && group.name.is_none() {
-            return Err(Error::Usage("it was saved without --by".into()));
+    /// The field that records are grouped by, spelt as a saved summary records it.
+    pub fn field(&self) -> Option<String> {
+        let Column::Text(field) = &self.request.columns[self.by?] else { return None };
+        Some(field.trim().to_lowercase())
+    }
+
+    /// The group that a saved summary counts towards, given its own group among `groups`.
+    pub fn regroup(&self, group: &GroupKey, groups: Option<&Groups>) -> Result<GroupKey> {
+        let (period, field) = (groups.and_then(Groups::period), groups.and_then(Groups::field));
+        if self.by.is_some() && field != self.field().as_deref() {
+            let how = field.map_or("without --by".into(), |field| format!("with --by {field}"));
+            return Err(Error::Usage(format!("it was saved {how}")));
+        }
+        let coarser = field.is_some() && self.by.is_none() || period.is_some() && !self.by_period;
+        if coarser && groups.is_some_and(Groups::is_partial) {
+            let flags = [
+                field.map(|field| format!(" --by {field}")),
+                period.map(|period| format!(" --every {period}")),
+            ];
+            let flags: String = flags.into_iter().flatten().collect();
+            return Err(Error::Usage(format!(
+                "some of its records were in no group, so it answers only with{flags}"
+            )));
         }
         if let Some(ours) = self
             .clock

@@ -56,8 +56,6 @@ pub(crate) struct Context<'a> {
     pub records: Option<u64>,
     /// Its summaries have seen only these keys.
     pub recounted: Option<&'a Shortlist>,
-    /// Some values were integers too long for a float.
-    pub rounded: bool,
     pub threads: usize,
 }
 
@@ -110,10 +108,7 @@ pub(crate) trait Question: Sync {
     }
 
     /// The most that exact state takes for a key, if keys have so many records each in so many periods.
-    /// `None` if no key can be missing from an answer, so that a larger budget needs no advice.
-    fn bytes_per_key(&self, _records_per_key: f64, _periods: u64) -> Option<f64> {
-        None
-    }
+    fn bytes_per_key(&self, records_per_key: f64, periods: u64) -> f64;
 
     fn verdict(&self, summaries: Vec<Self::Summary>, context: Context) -> Result<Verdict<Self::Row>>;
 }
@@ -128,16 +123,18 @@ pub(crate) fn run<Q: Question>(
         let cause = "files have no fixed place in time, so a summary with --every file would not merge";
         return Err(Error::Usage(format!("{cause}\nLeave out --save, or give a length such as --every 1d.")));
     }
-    let gathered = read::everything(question, layout, data, settings)?;
+    // The saved forms of groups are held twice beside their summaries: as such, and as a file.
+    let leaner = Settings { memory: settings.memory / 2, ..settings.clone() };
+    let first = if settings.save && layout.is_grouped() { &leaner } else { settings };
+    let gathered = read::everything(question, layout, data, first)?;
     let summary = settings.save.then(|| save(question, layout, &gathered)).transpose()?;
     let enough_memory =
         gathered.enough_memory(question, layout, settings).filter(|_| data.saved().is_empty());
-    let Gathered { tally, missing, groups, extent, rounded, counts_known, .. } = gathered;
+    let Gathered { tally, missing, groups, extent, counts_known, .. } = gathered;
 
     let context = |records| Context {
         records: counts_known.then_some(records),
         recounted: None,
-        rounded,
         threads: settings.threads,
     };
     let mut verdicts = Vec::with_capacity(groups.len());
@@ -198,7 +195,9 @@ fn save<Q: Question>(
     gathered: &Gathered<Q::Summary>,
 ) -> Result<Box<dyn AnySummary>> {
     let mut groups =
-        Groups::new(layout.hashing, layout.clock.as_ref().filter(|_| layout.by_period).map(Clock::name));
+        Groups::new(layout.hashing, layout.clock.as_ref().filter(|_| layout.by_period).map(Clock::name))
+            .with_field(layout.field())
+            .with_partial(gathered.partial);
     for (group, parts) in &gathered.groups {
         let summary = small_union(question, layout, &parts.summaries)?;
         if !layout.is_grouped() {

@@ -133,7 +133,7 @@ impl<S: Budgeted> Pool<S> {
             if cap < LEAST_PER_GROUP {
                 // Without the room to grow, every new group would bring everything back here.
                 return Err(Error::Memory(format!(
-                    "{} groups or more do not fit the memory budget",
+                    "the groups do not fit the memory budget, which was spent after {}",
                     parts.len()
                 )));
             }

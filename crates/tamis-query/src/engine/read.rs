@@ -20,7 +20,8 @@ pub(super) struct Gathered<S> {
     /// If the question has no groups, exactly one without a name.
     pub groups: BTreeMap<GroupKey, Parts<S>>,
     pub extent: Extent,
-    pub rounded: bool,
+    /// Some records may have been left out for want of a group.
+    pub partial: bool,
     /// Every saved summary said how many records it had seen.
     pub counts_known: bool,
     /// At most how many different keys there are in all groups. Zero if that is not known.
@@ -35,7 +36,7 @@ impl<S: Budgeted> Gathered<S> {
             missing: 0,
             groups,
             extent: Extent::default(),
-            rounded: false,
+            partial: false,
             counts_known: true,
             keys: 0.0,
         }
@@ -49,11 +50,12 @@ impl<S: Budgeted> Gathered<S> {
         settings: &Settings,
     ) -> Option<usize> {
         let periods = self.extent.0.map_or(0, |(first, last)| last.abs_diff(first));
-        let bytes = self.keys * question.bytes_per_key(self.tally.records as f64 / self.keys, periods)?;
+        let bytes = self.keys * question.bytes_per_key(self.tally.records as f64 / self.keys, periods);
         // A group's table may be only a quarter full, and no group gets more than half the budget.
         let bytes = if layout.is_grouped() { 4.0 * bytes + 2048.0 * self.groups.len() as f64 } else { bytes };
         let bytes = (bytes as usize).saturating_add(4 << 20).max(settings.memory.saturating_add(1));
-        bytes.checked_next_power_of_two()
+        // Without groups, such sketches keep their stated accuracy under any budget.
+        bytes.checked_next_power_of_two().filter(|_| layout.is_grouped() || !Q::MERGES_WITHOUT_LOSS)
     }
 }
 
@@ -70,9 +72,8 @@ pub(super) fn everything<Q: Question>(
     if data.saved().is_empty() {
         return raw(settings);
     }
-    // The shards and their union exist side by side for a while.
-    let settings =
-        Settings { memory: settings.memory >> u32::from(data.input().is_some()), ..settings.clone() };
+    // The union exists side by side with the shards, and then with each saved summary.
+    let settings = Settings { memory: settings.memory / 2, ..settings.clone() };
     let mut gathered = raw(&settings)?;
     let pool = if layout.is_grouped() {
         pool_for(question, layout, settings.memory)?
@@ -84,8 +85,9 @@ pub(super) fn everything<Q: Question>(
         let join = |all: &mut _| summaries.into_iter().try_for_each(|part| question.join(all, &part));
         pool.visit(hash(&group), || group, records, join)??;
     }
-    data.each_saved(|group, period, saved| {
-        let (saved, group) = (expect::<Q>(saved)?, layout.regroup(group, period)?);
+    data.each_saved(|group, groups, saved| {
+        let (saved, group) = (expect::<Q>(saved)?, layout.regroup(group, groups)?);
+        gathered.partial |= groups.is_some_and(tamis::Groups::is_partial);
         let records = question.records_in(saved);
         gathered.counts_known &= records.is_some();
         gathered.tally.records = gathered.tally.records.saturating_add(records.unwrap_or(0));
@@ -137,7 +139,7 @@ pub(super) fn input<Q: Question>(
     let mut sample = Distinct::new();
     for worker in workers {
         gathered.extent.join(worker.extent);
-        gathered.rounded |= worker.rounded;
+        gathered.partial |= worker.partial;
         sample.merge(&worker.sample)?;
         if let Some(all) = gathered.groups.get_mut(&GroupKey::default()) {
             all.records += worker.own.records;

@@ -43,13 +43,14 @@ pub(super) struct Worker<S> {
     pub extent: Extent,
     /// The keys of one shard in sixteen, which tells what budget would have been enough.
     pub sample: Distinct,
-    pub rounded: bool,
+    /// Some record lacked a column other than its subject.
+    pub partial: bool,
 }
 
 impl<S: Budgeted> Worker<S> {
     pub fn new() -> Self {
-        let (picked, grouped, lacking, periods, own, extent, sample, rounded) = Default::default();
-        Self { picked, lanes: Lanes::new(), grouped, lacking, periods, own, extent, sample, rounded }
+        let (picked, grouped, lacking, periods, own, extent, sample, partial) = Default::default();
+        Self { picked, lanes: Lanes::new(), grouped, lacking, periods, own, extent, sample, partial }
     }
 
     pub fn take<Q: Question<Summary = S>>(&mut self, shared: &Shared<Q>, batch: &Batch) -> Result<()> {
@@ -62,7 +63,7 @@ impl<S: Budgeted> Worker<S> {
             let whole = self.periods.iter().zip(&self.lacking).filter(|(_, lacks)| !**lacks);
             self.extent.cover(whole.map(|(&period, _)| period));
         }
-        self.rounded |= batch.rounded(0);
+        self.partial |= !self.lacking.is_empty();
         for start in (0..batch.len()).step_by(STRIDE) {
             let rows = start..batch.len().min(start + STRIDE);
             match layout.request.columns[0] {
@@ -118,8 +119,8 @@ impl<S: Budgeted> Worker<S> {
             if shared.only.is_none_or(|only| only.get(listed(group, hash)).is_some()) {
                 grouped[shard_of(group)].push((group, row, hash));
             }
-            if !Q::MERGES_WITHOUT_LOSS && shard_of(listed(group, hash)) == 0 {
-                sample.add_hash(listed(group, hash));
+            if shard_of(listed(group, hash)) == 0 {
+                sample.add_hash(tamis::key::mix(listed(group, hash)));
             }
         }
         grouped.iter_mut().for_each(|records| records.sort_unstable_by_key(|&(group, ..)| group));

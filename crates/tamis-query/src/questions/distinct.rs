@@ -25,7 +25,13 @@ impl DistinctQuery {
     pub fn run(&self, data: &Data, settings: &Settings) -> Result<Answer<Estimate>> {
         let layout =
             Layout::new(vec![key_column(self.key.as_ref())], &self.grouping, data, data.hashing(settings));
-        let mut answer = engine::run(self, &layout, data, settings)?;
+        // Each thread has a sketch of its own, and for a moment the exact state that came before it.
+        let sketch = self.error.map(Distinct::with_error).transpose()?.map_or(0, |mut sketch| {
+            sketch.fold();
+            2 * sketch.memory()
+        });
+        let threads = settings.threads.min(settings.memory.saturating_add(8 << 20) / sketch.max(1)).max(1);
+        let mut answer = engine::run(self, &layout, data, &Settings { threads, ..settings.clone() })?;
         let count = |group: &Group<Estimate>| group.rows[0].value;
         answer.groups.sort_by(|a, b| a.period.cmp(&b.period).then(count(b).total_cmp(&count(a))));
         Ok(answer)
@@ -75,6 +81,10 @@ impl Question for DistinctQuery {
 
     fn keys_in(&self, summary: &Distinct) -> Option<usize> {
         summary.exact_len()
+    }
+
+    fn bytes_per_key(&self, _: f64, _: u64) -> f64 {
+        10.0
     }
 
     fn verdict(&self, mut summaries: Vec<Distinct>, context: Context) -> Result<Verdict<Estimate>> {

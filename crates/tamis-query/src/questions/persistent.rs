@@ -88,13 +88,9 @@ impl Question for Regulars {
         Extent(periods.first().zip(periods.last()))
     }
 
-    /// Past 64 periods a key needs a history beside its slot, and the table may be a quarter full.
-    fn bytes_per_key(&self, records_per_key: f64, periods: u64) -> Option<f64> {
-        Some(if periods < 64 {
-            32.0
-        } else {
-            180.0 + 35.0 * records_per_key.min(periods as f64 / 64.0 + 2.0)
-        })
+    /// Past 64 periods a key may need a chain: a slot for its start, and one for each 64 periods.
+    fn bytes_per_key(&self, records_per_key: f64, periods: u64) -> f64 {
+        32.0 * if periods < 64 { 1.0 } else { 2.0 + records_per_key.min(periods as f64 / 64.0 + 2.0) }
     }
 
     fn verdict(&self, summaries: Vec<Persistent>, context: Context) -> Result<Verdict<PersistentRow>> {

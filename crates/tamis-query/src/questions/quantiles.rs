@@ -1,14 +1,11 @@
 //! Quantiles by nearest rank.
 
+use tamis::Estimate;
 use tamis::sketch::{Budgeted, Quantiles, Ranks};
-use tamis::{Certainty, Estimate};
 use tamis_input::Column;
 
 use crate::engine::{self, Context, Layout, Question, Rows, Verdict};
 use crate::{Answer, Data, Error, Grouping, Result, Settings, pass};
-
-/// From here on, not every integer is a float.
-const EXACT_INTEGERS: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
 
 /// Finds quantiles of a field of numbers.
 #[derive(Clone, Debug, Default)]
@@ -76,6 +73,9 @@ impl Question for QuantileQuery {
     }
 
     fn feed(&self, summary: &mut Quantiles, rows: Rows) -> Result<()> {
+        if rows.batch.rounded(0) {
+            summary.mark_rounded();
+        }
         Ok(summary.add_many(bytemuck::cast_slice(rows.hashes))?)
     }
 
@@ -85,6 +85,10 @@ impl Question for QuantileQuery {
 
     fn keys_in(&self, summary: &Quantiles) -> Option<usize> {
         summary.exact_len()
+    }
+
+    fn bytes_per_key(&self, _: f64, _: u64) -> f64 {
+        20.0
     }
 
     fn verdict(&self, mut summaries: Vec<Quantiles>, context: Context) -> Result<Verdict<QuantileRow>> {
@@ -100,9 +104,7 @@ impl Question for QuantileQuery {
             pass::spread(summaries, if large { context.threads } else { 1 }, |summary| summary.ranks())
                 .into_iter()
                 .collect();
-        let row = |&quantile: &f64| {
-            Ok(QuantileRow { quantile, estimate: widened(ranks.quantile(quantile)?, context.rounded) })
-        };
+        let row = |&quantile: &f64| Ok(QuantileRow { quantile, estimate: ranks.quantile(quantile)? });
         let rows: Vec<_> =
             self.quantiles.iter().filter(|_| !ranks.is_empty()).map(row).collect::<Result<_>>()?;
         Ok(Verdict {
@@ -111,15 +113,5 @@ impl Question for QuantileQuery {
             complete: true,
             shortlist: None,
         })
-    }
-}
-
-/// Takes in the integers that were rounded to this float when they were read.
-fn widened(estimate: Estimate, rounded: bool) -> Estimate {
-    let Estimate { value, lower, upper, .. } = estimate;
-    if rounded && lower.abs().max(upper.abs()) >= EXACT_INTEGERS {
-        Estimate::new(value, lower.next_down(), upper.next_up(), Certainty::Certain)
-    } else {
-        estimate
     }
 }

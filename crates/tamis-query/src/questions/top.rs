@@ -119,8 +119,8 @@ impl<W: Measure> Question for Leaders<W> {
         summary.exact_len()
     }
 
-    fn bytes_per_key(&self, _: f64, _: u64) -> Option<f64> {
-        Some(1.3 * (8 + size_of::<W>()) as f64)
+    fn bytes_per_key(&self, _: f64, _: u64) -> f64 {
+        1.3 * (8 + size_of::<W>()) as f64
     }
 
     fn verdict(&self, summaries: Vec<Top<W>>, context: Context) -> Result<Verdict<TopRow>> {

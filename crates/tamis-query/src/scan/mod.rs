@@ -43,9 +43,8 @@ impl ScanQuery {
             (Leaders::<u64>::new(self.rows), Regulars(Goal { rows: self.rows, ..Goal::default() }));
         let quantiles = QuantileQuery { quantiles: QUANTILES.into(), ..QuantileQuery::default() };
 
-        let Findings { tally, span, rounded, distinct, top, numbers, periods } =
-            plan.survey(settings, None)?;
-        let context = Context { records: None, recounted: None, rounded, threads: 1 };
+        let Findings { tally, span, distinct, top, numbers, periods } = plan.survey(settings, None)?;
+        let context = Context { records: None, recounted: None, threads: 1 };
         let mut fields = Vec::new();
         let mut tops = Vec::new();
         for (((field, distinct), top), numbers) in schema.fields.iter().zip(distinct).zip(top).zip(numbers) {

@@ -35,7 +35,6 @@ pub(super) struct Plan<'a> {
 pub(super) struct Findings {
     pub tally: Tally,
     pub span: Extent,
-    pub rounded: bool,
     pub distinct: Vec<Parts<Distinct>>,
     pub top: Vec<Parts<Top>>,
     pub numbers: Vec<Parts<Quantiles>>,
@@ -81,7 +80,6 @@ struct Scratch {
     lacking: Vec<bool>,
     values: Vec<f64>,
     periods: Vec<i64>,
-    rounded: bool,
 }
 
 impl<'a> Plan<'a> {
@@ -155,7 +153,7 @@ impl<'a> Plan<'a> {
                 .try_for_each(|field| self.take_field(&pools, scratch, batch, field, only))?;
             self.take_times(&pools, scratch, batch, only)
         };
-        let (tally, scratches) =
+        let (tally, _) =
             pass::run(self.input, &self.request, pass::Order::Any, settings, Scratch::default, take)
                 .map_err(|error| match error {
                     Error::Memory(_) => {
@@ -169,7 +167,6 @@ impl<'a> Plan<'a> {
         Ok(Findings {
             tally,
             span,
-            rounded: scratches.iter().any(|scratch| scratch.rounded),
             distinct: by_position(pools.distinct, self.numbers.len()),
             top: by_position(pools.top, self.numbers.len()),
             numbers: by_position(pools.numbers, self.numbers.len()),
@@ -198,8 +195,12 @@ impl<'a> Plan<'a> {
         if let Some(column) = self.numbers[field] {
             values.clear();
             values.extend(batch.floats(column).iter().filter(|value| !value.is_nan()));
-            scratch.rounded |= batch.rounded(column);
-            visit(&pools.numbers, field, values.len(), |numbers| numbers.add_many(values))??;
+            visit(&pools.numbers, field, values.len(), |numbers| {
+                if batch.rounded(column) {
+                    numbers.mark_rounded();
+                }
+                numbers.add_many(values)
+            })??;
         }
         Ok(())
     }

@@ -81,3 +81,18 @@ fn periods_follow_the_time_zone_and_its_repeated_hour() {
     assert_eq!(labels("1d"), ["2024-10-27T00:00:00+02:00", "2024-10-28T00:00:00+01:00"]);
     assert_eq!(labels("1h")[..2], ["2024-10-27T02:00:00+02:00", "2024-10-27T02:00:00+01:00"]);
 }
+
+#[test]
+fn saved_groups_refuse_what_they_cannot_answer() {
+    let folder = tempfile::tempdir().unwrap();
+    let [table, saved] = ["a.csv", "a.tamis"].map(|name| [folder.path().join(name)]);
+    std::fs::write(&table[0], "key,site,n\na,x,1\nb,,2\n").unwrap();
+    let ask = |paths: &[PathBuf], grouping| {
+        let saving = Settings { save: true, ..Settings::default() };
+        DistinctQuery { key: field("key"), error: None, grouping }.run(&open(paths), &saving)
+    };
+    ask(&table, by("site")).unwrap().summary.unwrap().save(&saved[0]).unwrap();
+    assert_eq!(ask(&saved, by("Site")).unwrap().groups.len(), 1);
+    assert!(ask(&saved, by("key")).err().unwrap().to_string().contains("saved with --by site"));
+    assert!(ask(&saved, Grouping::default()).err().unwrap().to_string().contains("only with --by site"));
+}

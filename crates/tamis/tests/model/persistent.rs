@@ -169,3 +169,13 @@ fn different_periods_and_bad_weights_are_refused() {
     );
     assert!(of("1h").add_many(&["a"], &[]).is_err());
 }
+
+#[test]
+fn a_long_sparse_history_is_kept_in_any_order() {
+    let mut periods: Vec<_> = (0..100_000).map(|step| 100 * step - 5000).collect();
+    Rng::with_seed(0).shuffle(&mut periods);
+    let mut summary = Persistent::new(Goal::default()).unwrap().with_memory(4 << 20);
+    summary.add_many(&vec!["a"; periods.len()], &periods).unwrap();
+    periods.sort_unstable();
+    assert!(summary.is_exact() && summary.items()[0].seen.iter().eq(periods));
+}

@@ -85,3 +85,12 @@ fn nan_and_impossible_questions_are_refused() {
     assert_eq!((quantiles.count(), quantiles.quantile(0.0).unwrap().value), (1, 2.0));
     assert!([-0.1, 1.1, f64::NAN].iter().all(|&q| quantiles.quantile(q).is_err()));
 }
+
+#[test]
+fn rounded_integers_are_not_exact_after_a_save_and_a_merge() {
+    let mut rounded = build(1024, &[1.0, 2f64.powi(53)]);
+    rounded.mark_rounded();
+    let mut all = Quantiles::new();
+    all.merge(&Quantiles::from_bytes(&rounded.to_bytes()).unwrap()).unwrap();
+    assert!(all.quantile(0.0).unwrap().is_exact() && all.quantile(1.0).unwrap().upper > 2f64.powi(53));
+}

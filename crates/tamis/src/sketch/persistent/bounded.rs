@@ -9,7 +9,8 @@ use super::gate::PeriodGate;
 use super::goal::{Goal, Score};
 use super::set::History;
 use crate::Key;
-use crate::sketch::ranked::{CounterGate, Names, Prefetch};
+use crate::batch::Locate;
+use crate::sketch::ranked::{CounterGate, Names};
 use crate::table::Table;
 
 /// The most periods and the most records that a key can have, or can have been missed in.
@@ -92,7 +93,10 @@ impl Bounded {
 
     pub fn memory(&self) -> usize {
         let gates = self.gate.memory() + self.counters.memory();
-        gates + self.index.memory() + self.capacity * size_of::<Tracked>() + self.allowance.max(self.size())
+        gates
+            + self.index.memory()
+            + self.capacity * size_of::<Tracked>()
+            + self.allowance.max(self.names.memory() + self.heap)
     }
 
     #[inline(always)]
@@ -127,17 +131,20 @@ impl Bounded {
     /// Starts to track a key that is not tracked.
     #[inline(never)]
     pub fn admit(&mut self, hash: u64, key: &[u8], tracked: Tracked) {
-        if self.is_over() {
+        if self.is_over() || self.tracked.len() >= self.capacity {
             self.evict();
         }
         self.restore(hash, key, tracked);
     }
 
-    /// As [`admit`](Self::admit), for a key that was tracked when the summary was saved.
+    /// Makes room to [`restore`](Self::restore) so many keys, whatever the budget.
+    pub fn reserve(&mut self, keys: usize) {
+        self.capacity = self.capacity.max(keys);
+        self.index.set_limit(self.capacity * 32);
+    }
+
+    /// As [`admit`](Self::admit), but no other key is let go.
     pub fn restore(&mut self, hash: u64, key: &[u8], tracked: Tracked) {
-        if self.tracked.len() >= self.capacity {
-            self.evict();
-        }
         *self.index.entry(hash).expect("the table is at most half full") = self.tracked.len() as u64;
         self.heap += tracked.history.periods.heap_size();
         self.names.push(hash, key);
@@ -286,7 +293,7 @@ impl Bounded {
     }
 }
 
-impl Prefetch for Bounded {
+impl Locate for Bounded {
     #[inline(always)]
     fn prefetch(&self, hash: u64) {
         self.index.prefetch(hash);

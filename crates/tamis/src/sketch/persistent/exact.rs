@@ -1,199 +1,119 @@
 //! The exact periods of every key, and the bytes of those that could be reported.
 
-use bytemuck::{Pod, Zeroable};
-
+use super::cell::Cell;
 use super::goal::{Goal, Score};
-use super::set::{History, PeriodSet};
+use super::set::{History, PeriodSet, window_words};
 use crate::Key;
-use crate::sketch::ranked::{Prefetch, Roster};
-use crate::table::Table;
+use crate::batch::Locate;
+use crate::key::mix;
+use crate::sketch::ranked::Roster;
+use crate::table::{Hint, Table};
 
-/// A key's history in 16 bytes, as long as it spans at most 64 periods.
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
-#[repr(C)]
-struct Cell {
-    /// Bit `i` is the period `first + i`. Once spilled, an index into the histories instead.
-    bits: u64,
-    /// From the top: `first` in 40 bits, the count in 22, and the two flags.
-    rest: u64,
-}
-
-const NAMED: u64 = 1;
-const SPILLED: u64 = 2;
-const COUNT_SHIFT: u32 = 2;
-const FIRST_SHIFT: u32 = 24;
-const MAX_COUNT: u64 = (1 << (FIRST_SHIFT - COUNT_SHIFT)) - 1;
-
-impl Cell {
-    #[inline(always)]
-    fn first(self) -> i64 {
-        self.rest as i64 >> FIRST_SHIFT
-    }
-
-    #[inline(always)]
-    fn count(self) -> u64 {
-        self.rest >> COUNT_SHIFT & MAX_COUNT
-    }
-
-    /// This cell with `count` more records in the periods `first + i` for each bit `i` of `bits`,
-    /// if they fit. Periods come in any order, so no branch depends on which is earlier.
-    #[inline(always)]
-    fn with(self, first: i64, bits: u64, count: u64) -> Option<Self> {
-        let ours = if self.bits == 0 { first } else { self.first() };
-        let start = ours.min(first);
-        let (up, at) = (ours.wrapping_sub(start) as u64, first.wrapping_sub(start) as u64);
-        let count = self.count().saturating_add(count);
-        let fits = (self.rest & SPILLED == 0)
-            & (up | at < 64)
-            & (self.bits.wrapping_shl(up as u32).wrapping_shr(up as u32) == self.bits)
-            & (at <= bits.leading_zeros().into())
-            & (count <= MAX_COUNT)
-            & (first << FIRST_SHIFT >> FIRST_SHIFT == first);
-        fits.then(|| Self {
-            bits: self.bits << up | bits << at,
-            rest: (start << FIRST_SHIFT) as u64 | count << COUNT_SHIFT | self.rest & NAMED,
-        })
-    }
-}
-
-/// The histories that outgrew their cells.
-#[derive(Clone, Debug, Default)]
-struct Spill {
-    histories: Vec<History>,
-    bytes: usize,
-}
-
-impl Spill {
-    /// Changes the history of `cell`, after moving it here if it was not.
-    #[inline(never)]
-    fn change<T>(&mut self, cell: &mut Cell, change: impl FnOnce(&mut History) -> T) {
-        if cell.rest & SPILLED == 0 {
-            let history = self.history(*cell);
-            self.bytes += size_of::<History>() + history.periods.heap_size();
-            *cell = Cell { bits: self.histories.len() as u64, rest: cell.rest & NAMED | SPILLED };
-            self.histories.push(history);
-        }
-        let history = &mut self.histories[cell.bits as usize];
-        self.bytes -= history.periods.heap_size();
-        change(history);
-        self.bytes += history.periods.heap_size();
-    }
-
-    fn history(&self, cell: Cell) -> History {
-        if cell.rest & SPILLED == 0 {
-            History { periods: PeriodSet::from_window(cell.first(), cell.bits), count: cell.count() }
-        } else {
-            self.histories[cell.bits as usize].clone()
-        }
-    }
-
-    /// The number of periods and of records.
-    #[inline(always)]
-    fn figures(&self, cell: Cell) -> (u64, u64) {
-        if cell.rest & SPILLED == 0 {
-            (cell.bits.count_ones().into(), cell.count())
-        } else {
-            let history = &self.histories[cell.bits as usize];
-            (history.periods.len(), history.count)
-        }
-    }
-
-    #[inline(always)]
-    fn score(&self, cell: Cell, goal: &Goal) -> Score {
-        let (periods, count) = self.figures(cell);
-        goal.merit(periods, count)
-    }
-}
+/// The link that a chain starts and ends at. No period has this range.
+const ANCHOR: i64 = 1 << 59;
 
 #[derive(Clone, Debug)]
 pub(super) struct Exact {
     table: Table<Cell>,
-    spill: Spill,
+    /// How many of the table's entries are links.
+    links: usize,
     /// Ranks by merit, so that a later question with a lower minimum finds its keys named too.
     pub roster: Roster<Score>,
     goal: Goal,
-    /// The budget less the share of the names.
-    limit: usize,
+}
+
+fn link_hash(key: u64, range: i64) -> u64 {
+    mix(key.wrapping_add(mix(!(range as u64))))
 }
 
 impl Exact {
     pub fn new(goal: Goal, memory: usize) -> Self {
-        let mut exact = Self {
-            table: Table::with_limit(0),
-            spill: Spill::default(),
-            roster: Roster::new(0),
-            goal,
-            limit: 0,
-        };
+        let mut exact = Self { table: Table::with_limit(0), links: 0, roster: Roster::new(0), goal };
         exact.set_memory(memory);
         exact
     }
 
-    /// Returns false if the keys do not fit.
+    /// Returns false, and changes nothing, if the keys do not fit.
     pub fn set_memory(&mut self, memory: usize) -> bool {
         let allowance = Roster::<Score>::allowance_in(memory);
-        self.limit = memory - allowance;
-        self.roster.set_allowance(allowance);
-        self.trim_names();
-        self.table.set_limit(self.limit) && !self.is_over()
-    }
-
-    /// Whether long histories have taken more than the table left of the budget.
-    #[inline(always)]
-    pub fn is_over(&self) -> bool {
-        self.spill.bytes > self.limit.saturating_sub(self.table.memory())
+        let fits = self.table.set_limit(memory - allowance);
+        if fits {
+            self.roster.set_allowance(allowance);
+            self.trim_names();
+        }
+        fits
     }
 
     pub fn len(&self) -> usize {
-        self.table.len()
+        self.table.len() - self.links
     }
 
     pub fn memory(&self) -> usize {
-        self.table.memory() + self.spill.bytes + self.roster.names().size()
+        self.table.memory() + self.roster.names().memory()
     }
 
-    /// Returns false, and changes nothing, if the key is new and there is no room for it.
+    /// Returns false, and changes nothing, if there is no room for the record.
     #[inline(always)]
-    pub fn add<K: Key>(&mut self, hash: u64, period: i64, key: impl FnOnce() -> K) -> bool {
-        self.update(hash, Some((period, 1, 1)), |history| history.add(period), || Some(key()))
+    pub fn add<K: Key>(&mut self, hash: u64, hint: Hint, period: i64, key: impl FnOnce() -> K) -> bool {
+        let Some(cell) = self.table.entry_near(hash, hint) else { return false };
+        let short = cell.with(period, 1, 1).inspect(|&short| *cell = short);
+        let changed = short.or_else(|| self.chain(hash, &[(period >> 6, 1 << (period & 63))], 1));
+        let Some(cell) = changed else { return false };
+        self.offer(hash, cell, || Some(key()));
+        true
     }
 
     /// As [`add`](Self::add), for a whole history.
     pub fn absorb(&mut self, hash: u64, history: &History, key: Option<&[u8]>) -> bool {
-        let span = history.periods.first().zip(history.periods.last());
-        let window = span.filter(|&(first, last)| last.abs_diff(first) < 64).map(|(first, _)| {
-            (
-                first,
-                history.periods.iter().fold(0, |bits, period| bits | 1 << (period - first)),
-                history.count,
-            )
-        });
-        self.update(hash, window, |ours| ours.union(history), || key)
+        let Some(cell) = self.table.entry(hash) else { return false };
+        let History { periods, count } = history;
+        let span = periods.first().zip(periods.last()).filter(|&(first, last)| last.abs_diff(first) < 64);
+        let bits = |first: i64| periods.iter().fold(0u64, |bits, period| bits | 1 << (period - first));
+        let short = span.and_then(|(first, _)| cell.with(first, bits(first), *count));
+        let changed = short.inspect(|&short| *cell = short);
+        let changed = changed.or_else(|| self.chain(hash, &periods.words().collect::<Vec<_>>(), *count));
+        changed.map(|cell| self.offer(hash, cell, || key)).is_some()
     }
 
     pub fn history(&self, hash: u64) -> Option<History> {
-        self.table.get(hash).map(|&cell| self.spill.history(cell))
+        let cell = *self.table.get(hash)?;
+        let mut periods = PeriodSet::default();
+        if cell.is_chained() {
+            let next = |link: &(i64, Cell)| {
+                let range = link.1.next();
+                Some((range, *self.table.get(link_hash(hash, range))?))
+            };
+            let links = std::iter::successors(Some((0, Cell::link(0, ANCHOR))), next).skip(2);
+            // No chain has more links than periods, even if two hashes were to collide.
+            let links = links.take_while(|&(range, _)| range != ANCHOR).take(cell.figures().0 as usize);
+            periods.extend(links.map(|(range, link)| (range, link.bits)));
+        } else {
+            periods.extend(window_words(cell.first(), cell.bits));
+        }
+        Some(History { periods, count: cell.figures().1 })
     }
 
     /// Every period of every key.
     pub fn periods(&self) -> PeriodSet {
         let mut all = PeriodSet::default();
-        for (_, cell) in self.table.iter().filter(|(_, cell)| cell.rest & SPILLED == 0) {
-            all.insert_window(cell.first(), cell.bits);
+        for (hash, cell) in self.keys() {
+            if cell.is_chained() {
+                self.history(hash).inspect(|history| all.union(&history.periods));
+            } else {
+                all.extend(window_words(cell.first(), cell.bits));
+            }
         }
-        self.spill.histories.iter().for_each(|history| all.union(&history.periods));
         all
     }
 
     /// Each named key with its number of periods and of records.
     pub fn named(&self) -> impl Iterator<Item = (u64, (u64, u64), &[u8])> {
         let names = self.roster.names().iter();
-        names.filter_map(|(hash, key)| Some((hash, self.spill.figures(*self.table.get(hash)?), key)))
+        names.filter_map(|(hash, key)| Some((hash, self.table.get(hash)?.figures(), key)))
     }
 
     pub fn unnamed(&self) -> impl Iterator<Item = (u64, (u64, u64))> {
-        let cells = self.table.iter().filter(|(_, cell)| cell.rest & NAMED == 0);
-        cells.map(|(hash, &cell)| (hash, self.spill.figures(cell)))
+        self.keys().filter(|(_, cell)| !cell.is_named()).map(|(hash, cell)| (hash, cell.figures()))
     }
 
     /// Every key, with its bytes if they are held.
@@ -203,47 +123,84 @@ impl Exact {
         all.filter_map(|(hash, key)| Some((hash, self.history(hash)?, key)))
     }
 
-    #[inline(always)]
-    fn update<K: Key, T>(
-        &mut self,
-        hash: u64,
-        window: Option<(i64, u64, u64)>,
-        change: impl FnOnce(&mut History) -> T,
-        key: impl FnOnce() -> Option<K>,
-    ) -> bool {
-        let Some(cell) = self.table.entry(hash) else { return false };
-        match window.and_then(|(first, bits, count)| cell.with(first, bits, count)) {
-            Some(changed) => *cell = changed,
-            None => self.spill.change(cell, change),
-        }
-        if self.roster.offer(hash, self.spill.score(*cell, &self.goal), cell.rest & NAMED != 0, key) {
-            cell.rest |= NAMED;
-            self.trim_names();
-        }
-        true
+    /// A key whose first record found no room for its chain is left out.
+    fn keys(&self) -> impl Iterator<Item = (u64, Cell)> {
+        self.table
+            .iter()
+            .map(|(hash, &cell)| (hash, cell))
+            .filter(|(_, cell)| !cell.is_link() && !cell.is_new())
     }
 
-    #[inline]
+    /// Adds bitmaps and a count to the chain of a key that is in the table, after giving it one if
+    /// it has none. Returns its cell, or `None` and changes nothing if the links would not fit.
+    #[inline(never)]
+    fn chain(&mut self, hash: u64, words: &[(i64, u64)], count: u64) -> Option<Cell> {
+        let cell = *self.table.get(hash)?;
+        let short = (!cell.is_chained()).then(|| window_words(cell.first(), cell.bits).chain([(ANCHOR, 0)]));
+        let short = || short.clone().into_iter().flatten();
+        let is_new = |&(range, _): &(i64, u64)| self.table.get(link_hash(hash, range)).is_none();
+        if self.table.spare() < words.len() + 3 {
+            let others = words.iter().copied().filter(|word| short().all(|(range, _)| range != word.0));
+            (short().chain(others).filter(is_new).count() <= self.table.spare()).then_some(())?;
+        }
+        let mut periods = if cell.is_chained() { cell.figures().0 } else { 0 };
+        for (range, bits) in short().rev().chain(words.iter().copied()) {
+            let link = self.table.entry(link_hash(hash, range))?;
+            periods += u64::from((bits & !link.bits).count_ones());
+            if link.is_new() {
+                *link = Cell::link(bits, ANCHOR);
+                self.links += 1;
+                let next =
+                    std::mem::replace(self.table.get_mut(link_hash(hash, ANCHOR))?, Cell::link(0, range))
+                        .next();
+                *self.table.get_mut(link_hash(hash, range))? = Cell::link(bits, next);
+            } else {
+                link.bits |= bits;
+            }
+        }
+        let changed = Cell::chained(periods, cell.figures().1.saturating_add(count), cell.is_named());
+        *self.table.get_mut(hash)? = changed;
+        Some(changed)
+    }
+
+    #[inline(always)]
+    fn offer<K: Key>(&mut self, hash: u64, cell: Cell, key: impl FnOnce() -> Option<K>) {
+        let (periods, count) = cell.figures();
+        if self.roster.offer(hash, self.goal.merit(periods, count), cell.is_named(), key) {
+            self.set_named(hash, true);
+            self.trim_names();
+        }
+    }
+
+    #[inline(never)]
+    fn set_named(&mut self, hash: u64, named: bool) {
+        if let Some(cell) = self.table.get_mut(hash) {
+            cell.set_named(named);
+        }
+    }
+
+    #[inline(never)]
     fn trim_names(&mut self) {
         if self.roster.is_over() {
-            let figures = |hash| self.table.get(hash).map_or((0, 0), |&cell| self.spill.figures(cell));
-            let goal = self.goal;
             let rank = |hash| {
-                let (periods, count) = figures(hash);
-                (goal.merit(periods, count), periods >= goal.min_periods)
+                let (periods, count) = self.table.get(hash).map_or((0, 0), |cell| cell.figures());
+                (self.goal.merit(periods, count), periods >= self.goal.min_periods)
             };
-            for hash in self.roster.cut(goal.rows, rank) {
-                if let Some(cell) = self.table.get_mut(hash) {
-                    cell.rest &= !NAMED;
-                }
+            for hash in self.roster.cut(self.goal.rows, rank) {
+                self.set_named(hash, false);
             }
         }
     }
 }
 
-impl Prefetch for Exact {
+impl Locate for Exact {
     #[inline(always)]
     fn prefetch(&self, hash: u64) {
         self.table.prefetch(hash);
+    }
+
+    #[inline(always)]
+    fn hint(&self, hash: u64) -> Hint {
+        self.table.hint(hash)
     }
 }

@@ -1,6 +1,7 @@
 //! The keys that keep coming back: those seen in the most periods, however rarely in each.
 
 mod bounded;
+mod cell;
 mod exact;
 mod gate;
 mod goal;
@@ -16,6 +17,7 @@ use view::View;
 
 use super::Budgeted;
 use super::ranked::{self, Ranking, Shortlist};
+use crate::batch::{Locate, feed};
 use crate::groups::check_same_period;
 use crate::{Error, Hashing, Key, Result};
 
@@ -119,13 +121,10 @@ impl Persistent {
         let hash = self.hashing.hash(&key);
         self.records = self.records.saturating_add(1);
         if let State::Exact(exact) = &mut self.state {
-            let added = exact.add(hash, period, || &key);
-            if !added || exact.is_over() {
-                self.fold();
-            }
-            if added {
+            if exact.add(hash, exact.hint(hash), period, || &key) {
                 return;
             }
+            self.fold();
         }
         if let State::Bounded(bounded) = &mut self.state {
             bounded.add(hash, period, || &key);
@@ -225,24 +224,24 @@ impl Persistent {
         self.records = self.records.saturating_add(len as u64);
         let mut done = 0;
         if let State::Exact(exact) = &mut self.state {
-            done = ranked::fill(
+            done = feed(
                 exact,
                 0..len,
                 &hash,
                 #[inline(always)]
-                |exact, at, hash| !exact.is_over() && exact.add(hash, period(at), || key(at)),
+                |exact, at, hash, hint| exact.add(hash, hint, period(at), || key(at)),
             );
-            if done < len || exact.is_over() {
+            if done < len {
                 self.fold();
             }
         }
         if let State::Bounded(bounded) = &mut self.state {
-            ranked::fill(
+            feed(
                 bounded,
                 done..len,
                 &hash,
                 #[inline(always)]
-                |bounded, at, hash| {
+                |bounded, at, hash, _| {
                     bounded.add(hash, period(at), || key(at));
                     true
                 },
@@ -253,11 +252,8 @@ impl Persistent {
     fn absorb_exact(&mut self, theirs: &Exact, fresh: bool) {
         let mut entries = theirs.entries().peekable();
         if let State::Exact(ours) = &mut self.state {
-            while entries
-                .next_if(|(hash, history, key)| !ours.is_over() && ours.absorb(*hash, history, *key))
-                .is_some()
-            {}
-            if entries.peek().is_some() || ours.is_over() {
+            while entries.next_if(|(hash, history, key)| ours.absorb(*hash, history, *key)).is_some() {}
+            if entries.peek().is_some() {
                 self.fold();
             }
         }

@@ -110,7 +110,9 @@ fn read_bounded(from: &mut Decoder, hashing: &Hashing, goal: Goal, memory: usize
     bounded.gate.absorb(&gate);
     bounded.counters.absorb(&CounterGate::read(from, 1 << 62)?, true);
     bounded.ceiling = read_most(from)?;
-    for _ in 0..from.count()? {
+    let keys = from.count()?;
+    bounded.reserve(keys);
+    for _ in 0..keys {
         let (hash, key) = read_name(from, hashing)?;
         let (missed, history) = (read_most(from)?, read_history(from)?);
         check(bounded.get(hash).is_none(), "a key is listed twice")?;

@@ -1,18 +1,62 @@
 //! A set of periods: one bitmap word for each 64 in use.
 
-use std::collections::VecDeque;
+use std::collections::BTreeMap;
 
 use crate::Result;
 use crate::error::check;
 use crate::format::{Decoder, Encoder};
 
+/// Up to this many words are a sorted list. Beyond, an insertion in the middle would move too many.
+const LISTED: usize = 128;
+
 /// The periods in which a key was seen.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct PeriodSet {
-    /// A period's number divided by 64, and the bitmap of that range. Sorted, and open at both
-    /// ends because a shell lists rotated logs newest first.
-    words: VecDeque<(i64, u64)>,
+    words: Words,
     len: u64,
+}
+
+/// Bitmaps by range, which is a period's number divided by 64.
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Words {
+    List(Vec<(i64, u64)>),
+    #[expect(clippy::box_collection, reason = "it keeps the common case in three words")]
+    Tree(Box<BTreeMap<i64, u64>>),
+}
+
+impl Default for Words {
+    fn default() -> Self {
+        Self::List(Vec::new())
+    }
+}
+
+impl Words {
+    fn len(&self) -> usize {
+        match self {
+            Self::List(list) => list.len(),
+            Self::Tree(tree) => tree.len(),
+        }
+    }
+
+    #[inline]
+    fn entry(&mut self, range: i64) -> &mut u64 {
+        let found = match self {
+            Self::List(list) if list.last().is_some_and(|&(last, _)| last == range) => Ok(list.len() - 1),
+            Self::List(list) => list.binary_search_by_key(&range, |&(range, _)| range),
+            Self::Tree(_) => Ok(0),
+        };
+        if let (Self::List(list), Err(at)) = (&mut *self, found) {
+            list.reserve_exact((list.len() + 1).next_power_of_two() - list.len());
+            list.insert(at, (range, 0));
+            if list.len() > LISTED {
+                *self = Self::Tree(Box::new(list.drain(..).collect()));
+            }
+        }
+        match (self, found) {
+            (Self::List(list), Ok(at) | Err(at)) => &mut list[at].1,
+            (Self::Tree(tree), _) => tree.entry(range).or_default(),
+        }
+    }
 }
 
 impl PeriodSet {
@@ -28,7 +72,7 @@ impl PeriodSet {
 
     /// The periods in rising order.
     pub fn iter(&self) -> impl Iterator<Item = i64> {
-        self.words.iter().flat_map(|&(range, bits)| ones(bits).map(move |bit| range * 64 + i64::from(bit)))
+        self.words().flat_map(|(range, bits)| ones(bits).map(move |bit| range * 64 + i64::from(bit)))
     }
 
     /// The earliest period.
@@ -38,7 +82,7 @@ impl PeriodSet {
 
     /// The latest period.
     pub fn last(&self) -> Option<i64> {
-        self.words.back().map(|&(range, bits)| range * 64 + i64::from(bits.ilog2()))
+        self.words().next_back().map(|(range, bits)| range * 64 + i64::from(bits.ilog2()))
     }
 
     /// Adds a period, and says whether it is new.
@@ -49,40 +93,36 @@ impl PeriodSet {
 
     /// Adds the periods of `other`.
     pub fn union(&mut self, other: &Self) {
-        for &(range, bits) in &other.words {
+        self.extend(other.words());
+    }
+
+    /// Adds bitmaps by range, none of them empty.
+    pub(super) fn extend(&mut self, words: impl Iterator<Item = (i64, u64)>) {
+        for (range, bits) in words {
             self.insert_word(range, bits);
         }
     }
 
-    /// The periods `first + i` for each bit `i` of `bits`.
-    pub(super) fn from_window(first: i64, bits: u64) -> Self {
-        let mut set = Self::default();
-        set.insert_window(first, bits);
-        set
+    pub(super) fn words(&self) -> impl DoubleEndedIterator<Item = (i64, u64)> {
+        let (list, tree) = match &self.words {
+            Words::List(list) => (&list[..], None),
+            Words::Tree(tree) => (&[][..], Some(tree.iter())),
+        };
+        list.iter().copied().chain(tree.into_iter().flatten().map(|(&range, &bits)| (range, bits)))
     }
 
-    pub(super) fn insert_window(&mut self, first: i64, bits: u64) {
-        let wide = u128::from(bits) << (first & 63);
-        for (range, bits) in [(first >> 6, wide as u64), ((first >> 6) + 1, (wide >> 64) as u64)] {
-            if bits != 0 {
-                self.insert_word(range, bits);
-            }
-        }
-    }
-
-    pub(super) fn words(&self) -> impl Iterator<Item = (i64, u64)> {
-        self.words.iter().copied()
-    }
-
-    /// The bytes of its allocation, which depend on the periods and not on their order.
+    /// The bytes of its allocations, if a tree's nodes are half full.
     pub(super) fn heap_size(&self) -> usize {
-        16 + 16 * self.words.len().next_power_of_two()
+        match &self.words {
+            Words::List(list) => 16 + 16 * list.len().next_power_of_two(),
+            Words::Tree(tree) => 40 * tree.len(),
+        }
     }
 
     pub(super) fn write(&self, to: &mut Encoder) {
         to.size(self.words.len());
         let mut previous = 0;
-        for &(range, bits) in &self.words {
+        for (range, bits) in self.words() {
             to.signed(range - previous).number(bits.trailing_zeros()).number(bits >> bits.trailing_zeros());
             previous = range;
         }
@@ -103,18 +143,10 @@ impl PeriodSet {
 
     #[inline]
     fn insert_word(&mut self, range: i64, bits: u64) -> bool {
-        let found = match self.words.back() {
-            Some(&(last, _)) if last == range => Ok(self.words.len() - 1),
-            _ => self.words.binary_search_by_key(&range, |&(range, _)| range),
-        };
-        let at = found.unwrap_or_else(|at| {
-            self.words.reserve_exact((self.words.len() + 1).next_power_of_two() - self.words.len());
-            self.words.insert(at, (range, 0));
-            at
-        });
-        let new = bits & !self.words[at].1;
+        let word = self.words.entry(range);
+        let new = bits & !*word;
         if new != 0 {
-            self.words[at].1 |= new;
+            *word |= new;
             self.len += u64::from(new.count_ones());
         }
         new != 0
@@ -129,6 +161,14 @@ impl FromIterator<i64> for PeriodSet {
         }
         set
     }
+}
+
+/// The bitmaps by range of the periods `first + i` for each bit `i` of `bits`.
+pub(super) fn window_words(first: i64, bits: u64) -> impl DoubleEndedIterator<Item = (i64, u64)> + Clone {
+    let wide = u128::from(bits) << (first & 63);
+    [(first >> 6, wide as u64), ((first >> 6) + 1, (wide >> 64) as u64)]
+        .into_iter()
+        .filter(|&(_, bits)| bits != 0)
 }
 
 /// The positions of the set bits, lowest first.
@@ -146,7 +186,7 @@ pub(super) struct History {
 
 impl History {
     pub fn once(period: i64) -> Self {
-        Self { periods: PeriodSet::from_window(period, 1), count: 1 }
+        Self { periods: [period].into_iter().collect(), count: 1 }
     }
 
     #[inline]

@@ -9,7 +9,7 @@ mod ranks;
 pub use ranks::Ranks;
 
 use super::Budgeted;
-use crate::batch::drive;
+use crate::batch::feed;
 use crate::error::check;
 use crate::format::{Encoder, Reader, Tag, Writer};
 use crate::key::{mix, unmix};
@@ -37,6 +37,8 @@ pub struct Quantiles {
     dropped: u32,
     memory: usize,
     count: u64,
+    /// Some values stand for integers that a float cannot hold.
+    rounded: bool,
     min: f64,
     max: f64,
     hashing: Hashing,
@@ -68,7 +70,16 @@ impl Quantiles {
     pub fn new() -> Self {
         let (memory, hashing) = (Self::DEFAULT_MEMORY, Hashing::default());
         let (min, max) = (f64::INFINITY, f64::NEG_INFINITY);
-        Self { counts: Table::with_limit(memory), dropped: 0, memory, count: 0, min, max, hashing }
+        Self {
+            counts: Table::with_limit(memory),
+            dropped: 0,
+            memory,
+            count: 0,
+            rounded: false,
+            min,
+            max,
+            hashing,
+        }
     }
 
     /// Adds a value. NaN is refused, infinities are values, and -0 is 0.
@@ -82,22 +93,21 @@ impl Quantiles {
     /// Adds all of `values`, or none if one is NaN.
     pub fn add_many(&mut self, values: &[f64]) -> Result<()> {
         self.admit(values)?;
-        let dropped = self.dropped;
-        fearless_simd::dispatch!(crate::simd::level(), _ => drive(
-            self,
-            values.len(),
-            #[inline(always)]
-            |this, at| {
-                let slot = slot_of(bucket_of((values[at] + 0.0).to_bits(), dropped));
-                this.counts.prefetch(slot);
-                slot
-            },
-            #[inline(always)]
-            |this, at, slot| match if dropped == this.dropped { this.counts.entry(slot) } else { None } {
-                Some(count) => *count += 1,
-                None => this.count_in((values[at] + 0.0).to_bits(), 1),
-            },
-        ));
+        let mut done = 0;
+        while done < values.len() {
+            let dropped = self.dropped;
+            done = feed(
+                &mut self.counts,
+                done..values.len(),
+                #[inline(always)]
+                |at| slot_of(bucket_of((values[at] + 0.0).to_bits(), dropped)),
+                #[inline(always)]
+                |counts, _, slot, hint| counts.entry_near(slot, hint).map(|count| *count += 1).is_some(),
+            );
+            if done < values.len() {
+                self.coarsen(SKETCH_DROPS.max(dropped + 1));
+            }
+        }
         Ok(())
     }
 
@@ -121,6 +131,12 @@ impl Quantiles {
         self.is_exact().then(|| self.counts.len())
     }
 
+    /// Says that some of its values are integers beyond 2^53 that were rounded to the nearest
+    /// float. The bounds of a quantile of that size then take in those integers.
+    pub fn mark_rounded(&mut self) {
+        self.rounded = true;
+    }
+
     /// Gives up exactness now, which makes later additions faster.
     pub fn fold(&mut self) {
         self.coarsen(SKETCH_DROPS);
@@ -137,12 +153,15 @@ impl Quantiles {
 
     #[inline(always)]
     fn admit(&mut self, values: &[f64]) -> Result<()> {
-        let (mut min, mut max, mut nan) = (self.min, self.max, false);
-        for &value in values {
-            min = if value < min { value } else { min };
-            max = if value > max { value } else { max };
-            nan |= value.is_nan();
+        // Several running bounds, since one would make each value wait for the last.
+        let (mut min, mut max, mut nan) = ([self.min; 4], [self.max; 4], false);
+        let (fours, rest) = values.as_chunks::<4>();
+        for four in fours.iter().copied().chain(rest.iter().map(|&value| [value; 4])) {
+            min = std::array::from_fn(|at| if four[at] < min[at] { four[at] } else { min[at] });
+            max = std::array::from_fn(|at| if four[at] > max[at] { four[at] } else { max[at] });
+            nan |= four.iter().fold(false, |nan, value| nan | value.is_nan());
         }
+        let (min, max) = (min.into_iter().fold(min[0], f64::min), max.into_iter().fold(max[0], f64::max));
         if nan {
             return Err(Error::Invalid("NaN has no place among sorted values".into()));
         }
@@ -220,6 +239,7 @@ impl Summary for Quantiles {
         self.count =
             count.ok_or_else(|| Error::Invalid("together they hold more than 2^63 values".into()))?;
         (self.min, self.max) = (self.min.min(other.min), self.max.max(other.max));
+        self.rounded |= other.rounded;
         self.coarsen(other.dropped);
         other.buckets().for_each(|(bucket, times)| self.count_in(bucket, times));
         Ok(())
@@ -232,7 +252,7 @@ impl Summary for Quantiles {
         let buckets = &buckets[usize::from(zeros.is_some())..];
         let mut to = Encoder::default();
         to.size(self.memory).number(self.dropped).word(self.min.to_bits()).word(self.max.to_bits());
-        to.number(zeros.unwrap_or(0)).size(buckets.len());
+        to.number(self.rounded).number(zeros.unwrap_or(0)).size(buckets.len());
         let mut previous = 0;
         for &(bucket, times) in buckets {
             let index = bucket >> self.dropped;
@@ -247,7 +267,8 @@ impl Summary for Quantiles {
             let (memory, dropped) = (from.number()?, from.number()?);
             check(dropped == 0 || (SKETCH_DROPS..64).contains(&dropped), "its precision is out of range")?;
             let (min, max) = (f64::from_bits(from.word()?), f64::from_bits(from.word()?));
-            let mut read = Self { dropped, min, max, ..Self::new().with_memory(memory) };
+            let mut read =
+                Self { dropped, min, max, rounded: from.flag()?, ..Self::new().with_memory(memory) };
             let mut add = |bits: u64, times: u64| {
                 read.count = read.count.saturating_add(times);
                 let is_number = dropped > 52 || !f64::from_bits(bits >> dropped << dropped).is_nan();

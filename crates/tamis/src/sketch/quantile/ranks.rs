@@ -4,6 +4,8 @@ use super::Quantiles;
 use crate::{Certainty, Error, Estimate, Result};
 
 const SIGN: u64 = 1 << 63;
+/// From here on, not every integer is a float.
+const EXACT_INTEGERS: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
 
 /// One or several [`Quantiles`], sorted. Collecting several gives the distribution of all their values.
 #[derive(Clone, Debug)]
@@ -11,6 +13,7 @@ pub struct Ranks {
     /// For each summary: its buckets in order, each with the number of values up to its end.
     runs: Vec<Vec<(u64, u64)>>,
     dropped: u32,
+    rounded: bool,
     count: u128,
     min: f64,
     max: f64,
@@ -30,7 +33,14 @@ impl Ranks {
             *times += before;
             *times
         });
-        Self { runs: vec![run], dropped: of.dropped, count: of.count.into(), min: of.min, max: of.max }
+        Self {
+            runs: vec![run],
+            dropped: of.dropped,
+            rounded: of.rounded,
+            count: of.count.into(),
+            min: of.min,
+            max: of.max,
+        }
     }
 
     /// Whether there is no value.
@@ -49,11 +59,16 @@ impl Ranks {
         // As a float 0.07 x 100 is a little above 7, and the seventh value is meant.
         let position = q * self.count as f64;
         let whole = (position - position.round()).abs() <= position * f64::EPSILON;
-        Ok(match if whole { position.round() } else { position.ceil() } as u128 {
+        let found = match if whole { position.round() } else { position.ceil() } as u128 {
             0 | 1 => Estimate::exact(self.min),
             rank if rank >= self.count => Estimate::exact(self.max),
             rank => self.bucket(self.bits_at(rank)),
-        })
+        };
+        let Estimate { value, lower, upper, .. } = found;
+        if self.rounded && lower.abs().max(upper.abs()) >= EXACT_INTEGERS {
+            return Ok(Estimate::new(value, lower.next_down(), upper.next_up(), Certainty::Certain));
+        }
+        Ok(found)
     }
 
     fn bits_at(&self, rank: u128) -> u64 {
@@ -98,7 +113,14 @@ impl FromIterator<Self> for Ranks {
         parts.into_iter().fold(Quantiles::new().ranks(), |mut all, part| {
             all.runs.extend(part.runs);
             let (min, max) = (all.min.min(part.min), all.max.max(part.max));
-            Self { dropped: all.dropped.max(part.dropped), count: all.count + part.count, min, max, ..all }
+            Self {
+                dropped: all.dropped.max(part.dropped),
+                count: all.count + part.count,
+                rounded: all.rounded || part.rounded,
+                min,
+                max,
+                ..all
+            }
         })
     }
 }

@@ -8,9 +8,6 @@ mod names;
 pub(crate) mod saved;
 
 use std::cmp::Reverse;
-use std::ops::Range;
-
-use crate::batch::drive;
 
 pub(crate) use gate::CounterGate;
 pub(crate) use names::{Names, Roster};
@@ -115,6 +112,7 @@ pub(crate) fn select<'a, R: Ranked>(
         || others.iter().all(|(_, c)| weakest.is_some_and(|weakest| (Reverse(c.upper), c.key) > weakest))
             && !parts.iter().any(hides_a_key)
             && !recounted.and_then(|shortlist| shortlist.ceiling).is_some_and(could_join);
+    all.shrink_to_fit();
     Ranking { items: all, complete }
 }
 
@@ -132,44 +130,4 @@ pub(crate) fn shortlist<R: Ranked>(parts: &[&R], wanted: Wanted<R::Score>) -> Sh
             .collect(),
         ceiling: parts.iter().filter_map(|part| part.ceiling()).max().map(R::order),
     }
-}
-
-/// State that takes keys one at a time, and can load the memory for one ahead of time.
-pub(crate) trait Prefetch {
-    fn prefetch(&self, hash: u64);
-}
-
-/// Offers `keys` to `add` until it refuses one, and returns where it stopped. The
-/// loop is compiled for the CPU's own bit-counting instructions.
-#[inline(always)]
-pub(crate) fn fill<S: Prefetch>(
-    state: &mut S,
-    keys: Range<usize>,
-    hash: impl Fn(usize) -> u64,
-    mut add: impl FnMut(&mut S, usize, u64) -> bool,
-) -> usize {
-    // In pieces, so that little is hashed in vain after a refusal.
-    for start in keys.clone().step_by(4096) {
-        let (end, mut refused) = (keys.end.min(start + 4096), None);
-        fearless_simd::dispatch!(crate::simd::level(), _ => drive(
-            state,
-            end - start,
-            #[inline(always)]
-            |state, at| {
-                let hash = hash(start + at);
-                state.prefetch(hash);
-                hash
-            },
-            #[inline(always)]
-            |state, at, hash| {
-                if refused.is_none() && !add(state, start + at, hash) {
-                    refused = Some(start + at);
-                }
-            },
-        ));
-        if let Some(at) = refused {
-            return at;
-        }
-    }
-    keys.end
 }

@@ -29,7 +29,25 @@ impl Names {
         self.ends.len() * Self::OVERHEAD + self.bytes.len()
     }
 
+    /// The bytes allocated.
+    pub fn memory(&self) -> usize {
+        self.ends.capacity() * Self::OVERHEAD + self.bytes.capacity()
+    }
+
+    pub fn shrink(&mut self) {
+        self.ends.shrink_to_fit();
+        self.bytes.shrink_to_fit();
+    }
+
     pub fn push(&mut self, hash: u64, key: &[u8]) {
+        // By a quarter, since doubling would take much of a budget and leave it empty.
+        fn grow<T>(list: &mut Vec<T>, more: usize) {
+            if list.capacity() - list.len() < more {
+                list.reserve_exact(more + list.len() / 4);
+            }
+        }
+        grow(&mut self.ends, 1);
+        grow(&mut self.bytes, key.len());
         self.bytes.extend_from_slice(key);
         self.ends.push((hash, self.bytes.len()));
     }
@@ -159,6 +177,7 @@ impl<S: Copy + Ord> Roster<S> {
         let hashes =
             self.names.iter().zip(&kept).filter(|(_, kept)| !**kept).map(|((hash, _), _)| hash).collect();
         self.names.retain(|index| kept[index]);
+        self.names.shrink();
         self.needed = 2 * self.names.size();
         hashes
     }

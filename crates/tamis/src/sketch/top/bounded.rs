@@ -61,7 +61,7 @@ impl<W: Weight> Bounded<W> {
         self.counts.memory()
             + self.gate.memory()
             + self.capacity * size_of::<W>()
-            + self.allowance.max(self.names.size())
+            + self.allowance.max(self.names.memory())
     }
 
     /// Adds `weight` to a key. `fresh` says that the key has not been seen before.
@@ -120,6 +120,18 @@ impl<W: Weight> Bounded<W> {
         if self.names.len() >= self.capacity || size > self.allowance.max(self.needed) {
             self.evict();
         }
+        self.restore(new);
+    }
+
+    /// Makes room in an empty summary to [`restore`](Self::restore) so many keys, whatever the budget.
+    pub fn reserve(&mut self, keys: usize) {
+        if keys > self.capacity {
+            (self.capacity, self.counts) = (keys, Counts::with_capacity(keys));
+        }
+    }
+
+    /// As [`admit`](Self::admit), but no other key is let go.
+    pub fn restore(&mut self, new: Tracked<W>) {
         self.counts.push(new.hash, new.count);
         self.names.push(new.hash, new.key);
         self.errors.push(new.error);

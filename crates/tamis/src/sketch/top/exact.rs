@@ -2,8 +2,9 @@
 
 use super::Weight;
 use crate::Key;
-use crate::sketch::ranked::{Prefetch, Roster};
-use crate::table::Table;
+use crate::batch::Locate;
+use crate::sketch::ranked::Roster;
+use crate::table::{Hint, Table};
 
 #[derive(Clone, Debug)]
 pub(super) struct Exact<W: Weight> {
@@ -52,13 +53,13 @@ impl<W: Weight> Exact<W> {
     }
 
     pub fn memory(&self) -> usize {
-        self.table.memory() + self.roster.names().size()
+        self.table.memory() + self.roster.names().memory()
     }
 
     /// Returns false, and changes nothing, if the key is new and there is no room for it.
     #[inline(always)]
-    pub fn add<K: Key>(&mut self, hash: u64, weight: W, key: impl FnOnce() -> Option<K>) -> bool {
-        let Some(raw) = self.table.entry(hash) else { return false };
+    pub fn add<K: Key>(&mut self, hash: u64, hint: Hint, weight: W, key: impl FnOnce() -> Option<K>) -> bool {
+        let Some(raw) = self.table.entry_near(hash, hint) else { return false };
         let (old, named) = unpack::<W>(*raw);
         let sum = old.plus(weight);
         *raw = pack(sum, named);
@@ -90,7 +91,7 @@ impl<W: Weight> Exact<W> {
         named.chain(self.unnamed().map(|(hash, weight)| (hash, weight, None)))
     }
 
-    #[inline]
+    #[inline(never)]
     fn trim_names(&mut self) {
         if self.roster.is_over() {
             let table = &self.table;
@@ -106,9 +107,14 @@ impl<W: Weight> Exact<W> {
     }
 }
 
-impl<W: Weight> Prefetch for Exact<W> {
+impl<W: Weight> Locate for Exact<W> {
     #[inline(always)]
     fn prefetch(&self, hash: u64) {
         self.table.prefetch(hash);
+    }
+
+    #[inline(always)]
+    fn hint(&self, hash: u64) -> Hint {
+        self.table.hint(hash)
     }
 }

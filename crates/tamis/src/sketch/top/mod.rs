@@ -13,6 +13,7 @@ pub use weight::Weight;
 use super::Budgeted;
 use super::ranked::{self, Candidate, Ranked, Ranking, Shortlist, Wanted};
 use crate::batch::CHUNK;
+use crate::batch::{Locate, feed};
 use crate::{Amount, Error, Hashing, Key, Result};
 
 /// The keys with the largest decimal sums.
@@ -173,11 +174,10 @@ impl<W: Weight> Top<W> {
         self.hashing.check_same(&other.hashing)?;
         let total = self.total_with(other.total.units())?;
         if self.signed || other.signed {
-            // The result cannot be folded, so it gets the room that it needs.
             let (ours, theirs) = self.exact().zip(other.exact()).ok_or_else(negative_weights)?;
-            let keys = ours.len() + theirs.len();
-            while Exact::<W>::capacity_in(self.memory) < keys {
-                self.set_memory(self.memory.max(1024) * 2);
+            let new = theirs.entries().filter(|&(hash, ..)| ours.get(hash).is_none()).count();
+            if ours.len() + new > Exact::<W>::capacity_in(self.memory) {
+                return Err(negative_weights());
             }
         }
         (self.total, self.signed) = (total, self.signed || other.signed);
@@ -223,12 +223,12 @@ impl<W: Weight> Top<W> {
     ) -> bool {
         let (mut done, len) = (0, hashes.len());
         if let State::Exact(exact) = &mut self.state {
-            done = ranked::fill(
+            done = feed(
                 exact,
                 0..len,
                 |at| hashes[at],
                 #[inline(always)]
-                |exact, at, hash| exact.add(hash, weight(at), || Some(key(at))),
+                |exact, at, hash, hint| exact.add(hash, hint, weight(at), || Some(key(at))),
             );
             if done == len || !self.fold() {
                 return done == len;
@@ -243,7 +243,7 @@ impl<W: Weight> Top<W> {
     #[inline(always)]
     fn absorb<K: Key>(&mut self, hash: u64, weight: W, fresh: bool, key: impl Fn() -> Option<K>) {
         if let State::Exact(exact) = &mut self.state
-            && (exact.add(hash, weight, &key) || !self.fold())
+            && (exact.add(hash, exact.hint(hash), weight, &key) || !self.fold())
         {
             return;
         }

@@ -3,6 +3,7 @@
 use super::bounded::{Bounded, Tracked};
 use super::exact::Exact;
 use super::{State, Top, Weight};
+use crate::batch::Locate;
 use crate::error::check;
 use crate::format::{Decoder, Encoder, Reader, Tag, Writer};
 use crate::sketch::Budgeted;
@@ -105,7 +106,7 @@ fn read_exact<W: Weight>(
         let sum: i128 = from.signed()?;
         left -= sum.saturating_abs();
         check(left >= 0 && (signed || sum >= 0), "its counts do not match its total")?;
-        exact.add(hash, W::from_units(sum), || key);
+        exact.add(hash, exact.hint(hash), W::from_units(sum), || key);
     }
     Ok(exact)
 }
@@ -119,11 +120,13 @@ fn read_bounded<W: Weight>(
 ) -> Result<Bounded<W>> {
     bounded.gate.absorb(gate, true);
     bounded.floor = total.read_part(from)?;
-    for _ in 0..from.count()? {
+    let keys = from.count()?;
+    bounded.reserve(keys);
+    for _ in 0..keys {
         let (hash, key) = read_name(from, hashing)?;
         let (count, error) = (total.read_part(from)?, total.read_part(from)?);
         check(count.plus(error) <= total && !bounded.tracks(hash), "its counts do not match its total")?;
-        bounded.admit(Tracked { hash, key: key.unwrap_or_default(), count, error });
+        bounded.restore(Tracked { hash, key: key.unwrap_or_default(), count, error });
     }
     Ok(bounded)
 }
