@@ -3,6 +3,7 @@
 use std::fs;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
 use anyhow::{Context, Result, bail, ensure};
 use bytesize::ByteSize;
@@ -97,22 +98,6 @@ impl Reading {
     fn reads_stdin(&self) -> bool {
         self.paths.is_empty() || self.paths.iter().any(|path| path == Path::new("-"))
     }
-
-    /// Fails if writing a summary to `target` would destroy the data that is to be read.
-    pub fn protect_from(&self, target: &Path) -> Result<()> {
-        if !target.is_file() || tamis::format::is_summary(target) {
-            return Ok(());
-        }
-        let real = target.canonicalize()?;
-        let is_named = self.paths.iter().flat_map(fs::canonicalize).any(|path| real.starts_with(path));
-        let is_stdin = self.reads_stdin() && Handle::stdin()? == Handle::from_path(target)?;
-        ensure!(
-            !is_named && !is_stdin,
-            "{} is an input, and writing the summary there would destroy it\nName another file.",
-            target.display()
-        );
-        Ok(())
-    }
 }
 
 /// The key of a command that defaults to the whole record.
@@ -154,8 +139,12 @@ pub struct Groups {
 }
 
 impl Groups {
-    pub fn grouping(&self) -> Grouping {
-        Grouping { by: self.by.clone(), every: self.every, time: self.time.time.clone() }
+    pub fn grouping(&self) -> Result<Grouping> {
+        ensure!(
+            self.time.time.is_none() || matches!(self.every, Some(Every::Seconds(_))),
+            "--time has no effect without a length of period\nGive one, such as --every 1h, or leave --time out."
+        );
+        Ok(Grouping { by: self.by.clone(), every: self.every, time: self.time.time.clone() })
     }
 }
 
@@ -186,10 +175,15 @@ pub struct Hashes {
 }
 
 impl Hashes {
-    /// `None` if no flag says anything, so that saved summaries can decide.
-    pub fn hashing(&self) -> Result<Option<Hashing>> {
-        let seeded = self.seed.map(Hashing::with_seed);
-        Ok(self.secret.read()?.map(|secret| seeded.unwrap_or_default().with_secret(secret)).or(seeded))
+    /// `None` without a seed, so that saved summaries can decide.
+    fn seeded(&self) -> Option<Hashing> {
+        self.seed.map(Hashing::with_seed)
+    }
+
+    /// The hashing of a summary that is made from records alone.
+    pub fn hashing(&self) -> Result<Hashing> {
+        let seeded = self.seeded().unwrap_or_default();
+        Ok(self.secret.read()?.map_or(seeded, |secret| seeded.with_secret(secret)))
     }
 }
 
@@ -197,7 +191,7 @@ impl Hashes {
 #[derive(Args)]
 pub struct Threads {
     /// How many threads read the input [default: one for each core, up to 8]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = positive::<NonZeroUsize>)]
     threads: Option<NonZeroUsize>,
 }
 
@@ -225,14 +219,23 @@ pub struct Budget {
 }
 
 impl Budget {
-    pub fn settings(&self) -> Result<Settings> {
-        Ok(Settings {
+    pub fn settings(&self) -> Settings {
+        Settings {
             memory: usize::try_from(self.memory.as_u64()).unwrap_or(usize::MAX),
             one_pass: self.one_pass,
-            hashing: self.hashes.hashing()?,
+            hashing: self.hashes.seeded(),
             ..self.threads.settings()
-        })
+        }
     }
+
+    pub fn secret(&self) -> Result<Option<Secret>> {
+        self.hashes.secret.read()
+    }
+}
+
+/// Parses a count into a type that cannot be zero.
+pub fn positive<T: FromStr>(text: &str) -> Result<T> {
+    text.parse().ok().context("it must be a whole number, 1 or more")
 }
 
 /// Parses a number and checks that it is `what` the flag takes.

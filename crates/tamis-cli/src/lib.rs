@@ -4,6 +4,7 @@
 mod commands;
 mod flags;
 mod output;
+mod target;
 mod watch;
 
 use std::ffi::OsString;

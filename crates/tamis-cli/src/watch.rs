@@ -1,15 +1,16 @@
 //! What goes on beside a long run: the progress bar, and the wait for Ctrl-C.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, Once, PoisonError};
 use std::thread;
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use tamis_query::Control;
 
 use crate::output::notes::note;
+use crate::output::status_line::{ERASE, StatusLine};
 
 const QUIET_START: Duration = Duration::from_secs(1);
 const REDRAW: Duration = Duration::from_millis(100);
@@ -26,6 +27,7 @@ pub fn with_progress<T>(control: &Control, work: impl FnOnce() -> T) -> T {
     if !io::stderr().is_terminal() {
         return work();
     }
+    handle_ctrl_c();
     thread::scope(|scope| {
         let (_running, finished) = mpsc::channel::<()>();
         scope.spawn(move || {
@@ -44,7 +46,8 @@ fn draw_bar(control: &Control, goes_on: impl Fn() -> bool) {
         None => "{msg} {bytes}, {bytes_per_sec}",
     };
     let style = ProgressStyle::with_template(template).expect("the template is valid").progress_chars("━╸─");
-    let bar = ProgressBar::no_length().with_style(style);
+    let bar = ProgressBar::with_draw_target(None, ProgressDrawTarget::term_like(Box::new(StatusLine)))
+        .with_style(style);
     loop {
         let progress = control.progress();
         bar.update(|state| {
@@ -61,15 +64,24 @@ fn draw_bar(control: &Control, goes_on: impl Fn() -> bool) {
 /// Does `work`. If `is_endless`, Ctrl-C makes it finish with what it has.
 /// Otherwise, or the second time, Ctrl-C ends the process.
 pub fn interruptible<T>(is_endless: bool, control: &Arc<Control>, work: impl FnOnce() -> T) -> T {
-    fn swap(control: Option<Arc<Control>>) -> Option<Arc<Control>> {
-        std::mem::replace(&mut STOPPABLE.lock().unwrap_or_else(PoisonError::into_inner), control)
-    }
-    static HANDLER: Once = Once::new();
-
     if !is_endless {
         return work();
     }
     swap(Some(control.clone()));
+    handle_ctrl_c();
+    let result = work();
+    if swap(None).is_none() {
+        note("interrupted: this is the answer so far");
+    }
+    result
+}
+
+fn swap(control: Option<Arc<Control>>) -> Option<Arc<Control>> {
+    std::mem::replace(&mut STOPPABLE.lock().unwrap_or_else(PoisonError::into_inner), control)
+}
+
+fn handle_ctrl_c() {
+    static HANDLER: Once = Once::new();
     HANDLER.call_once(|| {
         // Without the handler, Ctrl-C still ends the process.
         let _ = ctrlc::set_handler(|| match swap(None) {
@@ -78,15 +90,19 @@ pub fn interruptible<T>(is_endless: bool, control: &Arc<Control>, work: impl FnO
                 thread::sleep(LAST_CHANCE);
                 if control.progress().pass == 0 {
                     note("interrupted before the first record");
-                    std::process::exit(INTERRUPTED);
+                    quit();
                 }
             }
-            None => std::process::exit(INTERRUPTED),
+            None => quit(),
         });
     });
-    let result = work();
-    if swap(None).is_none() {
-        note("interrupted: this is the answer so far");
+}
+
+/// Ends the process, and leaves no bar on the screen. The lock keeps another from being drawn.
+fn quit() -> ! {
+    let mut screen = io::stderr().lock();
+    if screen.is_terminal() {
+        let _ = screen.write_all(ERASE.as_bytes());
     }
-    result
+    std::process::exit(INTERRUPTED)
 }

@@ -2,6 +2,7 @@
 
 use tamis::Amount;
 
+use crate::TextEncoding;
 use crate::records::Span;
 
 /// Stands for a missing amount. No input parses to it.
@@ -105,6 +106,8 @@ pub struct Batch {
     pub(crate) buffer: Buffer,
     pub(crate) columns: Vec<Values>,
     pub(crate) raw: Vec<Span>,
+    pub(crate) header: Option<Vec<u8>>,
+    pub(crate) encoding: TextEncoding,
     pub(crate) len: usize,
     pub(crate) source: usize,
     pub(crate) sequence: u64,
@@ -159,6 +162,16 @@ impl Batch {
     #[inline]
     pub fn raw(&self) -> Texts<'_> {
         Texts { bytes: self.buffer.padded(), spans: &self.raw }
+    }
+
+    /// The header of the records' table, with its line end, if the request asked for raw records.
+    pub fn header(&self) -> Option<&[u8]> {
+        self.header.as_deref()
+    }
+
+    /// How the records' source writes text. Raw records and the header are decoded.
+    pub fn encoding(&self) -> TextEncoding {
+        self.encoding
     }
 
     /// The position of the records' source in [`Input::sources`](crate::Input::sources).

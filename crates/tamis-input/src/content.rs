@@ -1,14 +1,15 @@
 //! The text of a source: decompressed and decoded where it has to be, and read in place otherwise.
 
 use std::io::{self, Cursor, Read};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use encoding_rs::{Encoding, UTF_8};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
+use crate::TextEncoding;
 use crate::pipe::{Arrival, Pipe, read_some};
 use crate::source::{FilePart, Handle};
 
@@ -18,18 +19,24 @@ type Bytes = Box<dyn Read + Send>;
 enum Wrapping {
     Gzip,
     Zstd,
-    Utf16,
+    /// Text after a byte-order mark.
+    Marked(&'static Encoding),
     /// Not text, with the reason to give.
     Foreign(&'static str),
 }
 
-const MAGIC: [(&[u8], Wrapping); 14] = [
+const MAGIC: [(&[u8], Wrapping); 16] = [
+    (
+        &tamis::format::MAGIC,
+        Wrapping::Foreign("it is a saved summary, which must be an uncompressed file, given by its name"),
+    ),
     (b"\x1f\x8b", Wrapping::Gzip),
     (b"\x28\xb5\x2f\xfd", Wrapping::Zstd),
     // The skippable frame with which pzstd starts a file.
     (b"\x50\x2a\x4d\x18", Wrapping::Zstd),
-    (b"\xff\xfe", Wrapping::Utf16),
-    (b"\xfe\xff", Wrapping::Utf16),
+    (b"\xff\xfe", Wrapping::Marked(UTF_16LE)),
+    (b"\xfe\xff", Wrapping::Marked(UTF_16BE)),
+    (b"\xef\xbb\xbf", Wrapping::Marked(UTF_8)),
     (b"BZh91AY&SY", Wrapping::Foreign("it is a bzip2 archive; pipe it through bzcat")),
     (b"\xfd7zXZ\0", Wrapping::Foreign("it is an xz archive; pipe it through xzcat")),
     (b"\x04\x22\x4d\x18", Wrapping::Foreign("it is an lz4 archive; pipe it through lz4cat")),
@@ -54,25 +61,32 @@ fn peek(mut stream: Bytes) -> io::Result<(Option<Wrapping>, Bytes)> {
     Ok((wrapping, Box::new(Cursor::new(start[..len].to_vec()).chain(stream))))
 }
 
-/// The text in `stream`, and whether it differs from the bytes.
-fn unwrap(stream: Bytes, encoding: Option<&'static Encoding>) -> io::Result<(Bytes, bool)> {
+/// The text in `stream`, and whether it differs from the bytes. Leaves its encoding in `found`.
+fn unwrap(
+    stream: Bytes,
+    encoding: Option<&'static Encoding>,
+    found: &OnceLock<TextEncoding>,
+) -> io::Result<(Bytes, bool)> {
     let (outer, stream) = peek(stream)?;
     let (inner, stream) = match outer {
         Some(Wrapping::Gzip) => peek(Box::new(Archive("gzip", MultiGzDecoder::new(stream))))?,
         Some(Wrapping::Zstd) => peek(Box::new(Archive("zstd", zstd::Decoder::new(stream)?)))?,
         _ => (outer, stream),
     };
-    match inner {
-        Some(Wrapping::Foreign(reason)) => Err(io::Error::other(reason)),
+    let (encoding, has_mark) = match inner {
+        Some(Wrapping::Foreign(reason)) => return Err(io::Error::other(reason)),
         Some(Wrapping::Gzip | Wrapping::Zstd) => {
-            Err(io::Error::other("it is compressed twice; unpack it once"))
+            return Err(io::Error::other("it is compressed twice; unpack it once"));
         }
-        None if encoding.is_none_or(|encoding| encoding == UTF_8) => Ok((stream, outer.is_some())),
-        _ => {
-            let mut decoder = DecodeReaderBytesBuilder::new();
-            Ok((Box::new(decoder.encoding(encoding).bom_override(true).build(stream)), true))
-        }
+        Some(Wrapping::Marked(encoding)) => (Some(encoding), true),
+        None => (encoding, false),
+    };
+    if encoding.is_none_or(|encoding| encoding == UTF_8) {
+        return Ok((stream, matches!(outer, Some(Wrapping::Gzip | Wrapping::Zstd))));
     }
+    found.get_or_init(|| TextEncoding { encoding, has_mark });
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    Ok((Box::new(decoder.encoding(encoding).bom_override(true).build(stream)), true))
 }
 
 /// A decompressor whose errors say that the archive is at fault.
@@ -120,22 +134,26 @@ pub(crate) struct Content {
     pub ended: bool,
     /// The bytes taken from a source that is not plain.
     pub taken: Arc<AtomicU64>,
+    /// Set before the first text arrives, if it is decoded.
+    pub encoding: Arc<OnceLock<TextEncoding>>,
 }
 
 impl Content {
     pub fn open(handle: Handle, encoding: Option<&'static Encoding>) -> io::Result<Self> {
-        let taken = Arc::new(AtomicU64::new(0));
+        let (taken, found) = (Arc::new(AtomicU64::new(0)), Arc::new(OnceLock::new()));
         let supply = match handle {
-            Handle::File(part) => match unwrap(Box::new(Counted(part.clone(), taken.clone())), encoding)? {
-                (text, true) => Supply::Packed(text),
-                (_, false) => Supply::Plain(part),
-            },
+            Handle::File(part) => {
+                match unwrap(Box::new(Counted(part.clone(), taken.clone())), encoding, &found)? {
+                    (text, true) => Supply::Packed(text),
+                    (_, false) => Supply::Plain(part),
+                }
+            }
             Handle::Stream(stream) => {
-                let stream = Box::new(Counted(stream, taken.clone()));
-                Supply::Pipe(Pipe::spawn(move || Ok(unwrap(stream, encoding)?.0))?)
+                let (stream, found) = (Box::new(Counted(stream, taken.clone())), found.clone());
+                Supply::Pipe(Pipe::spawn(move || Ok(unwrap(stream, encoding, &found)?.0))?)
             }
         };
-        Ok(Self { supply, head: Vec::new(), ended: false, taken })
+        Ok(Self { supply, head: Vec::new(), ended: false, taken, encoding: found })
     }
 
     /// Reads until `head` holds `len` bytes, the text ends, or a pipe has had `patience` to fill it.

@@ -69,6 +69,16 @@ pub enum Error {
         /// The first few, as `file:line: cause`.
         examples: Vec<String>,
     },
+    /// Most records are of their format, but a field does not hold the number or time that was asked for.
+    #[error("{bad} of {total} records have a field that is not the number or time asked for\n{}", examples.join("\n"))]
+    MostlyBadValues {
+        /// How many have such a field.
+        bad: u64,
+        /// How many were tried.
+        total: u64,
+        /// The first few, as `file:line: cause`.
+        examples: Vec<String>,
+    },
 }
 
 impl Error {

@@ -152,6 +152,11 @@ impl Extractor {
         self.records.present[slot]
     }
 
+    /// Names in the last chunk, among them all that were not asked for, if the format has open fields.
+    pub fn names(&self) -> &[String] {
+        &self.records.names
+    }
+
     /// Adds the records of the last chunk to `ledger`.
     pub fn count(&self, ledger: &mut Ledger) {
         let Verdicts { rows, unmatched, skipped } = &self.verdicts;

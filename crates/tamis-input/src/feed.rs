@@ -15,7 +15,7 @@ use crate::formats::Cut;
 use crate::plan::Plan;
 use crate::source::FilePart;
 use crate::vector::count_lines;
-use crate::{Error, MAX_RECORD, Result, Source};
+use crate::{Error, MAX_RECORD, Result, Source, TextEncoding};
 
 /// The room in front of a stretch. A longer carry makes the stretch move instead.
 const HEADROOM: usize = 4096;
@@ -33,6 +33,7 @@ pub(crate) struct Feed<'a> {
     pub source: &'a Source,
     pub index: usize,
     pub plan: Plan,
+    pub encoding: TextEncoding,
     /// Whether threads would queue to decompress it, and so do better with a source each.
     pub is_packed: bool,
     plain: Option<FilePart>,
@@ -94,6 +95,7 @@ impl<'a> Feed<'a> {
             source,
             index,
             plan,
+            encoding: content.encoding.get().copied().unwrap_or_default(),
             is_packed: matches!(content.supply, Supply::Packed(_)),
             plain,
             unclaimed: Mutex::new((0, range)),

@@ -80,10 +80,18 @@ impl Opened {
 impl Input {
     /// Lists the sources and reads the head of the first. No path, or `-`, is standard input.
     pub fn open(paths: &[PathBuf], options: &Options) -> Result<Self> {
+        Self::from_sources(Source::list(paths)?, options)
+    }
+
+    /// As [`Self::open`], for sources that have been listed. A saved summary among them is an error.
+    pub fn from_sources(sources: Vec<Source>, options: &Options) -> Result<Self> {
         let settings = Settings::new(options)?;
-        let sources = Source::list(paths)?;
+        if let Some(saved) = sources.iter().find_map(Source::summary) {
+            let name = saved.display();
+            return Err(Error::Usage(format!("{name} is a saved summary, and this command reads records")));
+        }
         let (mut first, mut waiting) = (None, None);
-        let mut schema = Schema::empty(formats::declared(sources[0].path(), options));
+        let mut schema = Schema::empty(formats::declared(sources.first().and_then(Source::path), options));
         for (index, source) in sources.iter().enumerate() {
             if let Some(opened) = Opened::new(source, &settings, None)? {
                 schema = Schema::new(source, &opened, &settings)?;

@@ -27,12 +27,14 @@
 mod batch;
 mod condition;
 mod content;
+mod encoding;
 mod error;
 mod extract;
 mod feed;
 mod formats;
 mod input;
 mod join;
+mod latecomers;
 mod number;
 mod options;
 mod pass;
@@ -47,13 +49,15 @@ mod time;
 mod vector;
 
 pub use batch::{Batch, MISSING_AMOUNT, MISSING_TIME, Texts};
+pub use encoding::TextEncoding;
 pub use error::{Error, Result};
 pub use formats::Format;
 pub use input::Input;
+pub use number::is_missing as is_missing_number;
 pub use options::{Column, Options, Request};
 pub use pass::{Pass, Reader};
 pub use schema::{Field, FieldKind, Schema};
-pub use source::Source;
+pub use source::{Source, is_tamis_file};
 pub use tally::Tally;
 
 /// The most bytes that one record may hold.

@@ -7,7 +7,7 @@ use tamis::simd::Level;
 use crate::condition::Condition;
 use crate::pattern::Pattern;
 use crate::time::{self, TimeRules};
-use crate::{Error, Format, Result};
+use crate::{Error, Field, Format, Result};
 
 /// How to read the input. Whatever is left out is detected.
 #[derive(Clone, Debug, Default)]
@@ -40,6 +40,13 @@ pub struct Options {
     pub fields: Vec<String>,
 }
 
+impl Options {
+    /// The zone that `timezone` names, if it is given.
+    pub fn zone(&self) -> Result<Option<TimeZone>> {
+        self.timezone.as_deref().map(time::zone_named).transpose()
+    }
+}
+
 /// One column of a [`Batch`](crate::Batch).
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Column {
@@ -64,6 +71,9 @@ pub struct Request {
     pub raw: bool,
     /// Treat a bad number or time as missing, and keep the record.
     pub lenient: bool,
+    /// Makes the pass a survey that knows of these fields. A source may lack any of them, and all
+    /// others are reported in [`Tally::other_fields`](crate::Tally::other_fields).
+    pub survey: Option<Vec<Field>>,
 }
 
 /// [`Options`], checked and compiled.
@@ -89,7 +99,7 @@ impl Settings {
                 Error::Usage(format!("--encoding {label:?} is unknown; try utf-8, utf-16le, latin1 or sjis"))
             })
         });
-        let zone = options.timezone.as_deref().map_or(Ok(TimeZone::UTC), time::zone_named)?;
+        let zone = options.zone()?.unwrap_or(TimeZone::UTC);
         let time = TimeRules::new(zone, options.time_format.clone())?;
         let conditions = options.conditions.iter().map(|text| Condition::parse(text, &time));
         let mut conditions = conditions.collect::<Result<Vec<_>>>()?;

@@ -6,10 +6,11 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use crate::extract::Extractor;
 use crate::feed::{Chunk, Feed, Ticket, lock};
+use crate::latecomers::Latecomers;
 use crate::plan::Plan;
 use crate::tally::{EXAMPLES, Ledger};
 use crate::vector::count_lines;
-use crate::{Batch, Error, Input, Request, Result, Tally};
+use crate::{Batch, Error, Field, Input, Request, Result, Tally};
 
 /// The bytes that one reader takes at a time: with its columns, a chunk stays in the L2 cache.
 const CHUNK: usize = 256 << 10;
@@ -27,6 +28,7 @@ pub struct Pass<'a> {
     ledger: Mutex<Ledger>,
     /// The fields that a record need not have, and whether any had them.
     sought: Mutex<BTreeMap<String, bool>>,
+    latecomers: Option<Mutex<Latecomers>>,
     readers: AtomicUsize,
     progress: AtomicU64,
     any_order: AtomicBool,
@@ -50,6 +52,7 @@ impl<'a> Pass<'a> {
             queue: Mutex::default(),
             ledger: Mutex::default(),
             sought: Mutex::default(),
+            latecomers: request.survey.as_deref().map(|known| Latecomers::new(known).into()),
             readers: AtomicUsize::new(0),
             progress: AtomicU64::new(0),
             any_order: AtomicBool::new(false),
@@ -88,10 +91,13 @@ impl<'a> Pass<'a> {
         if let Some(failure) = self.failure.get() {
             return Err(failure.clone());
         }
-        let tally = std::mem::take(&mut *lock(&self.ledger)).close(self.input.schema().format)?;
+        let mut tally = std::mem::take(&mut *lock(&self.ledger)).close(self.input.schema().format)?;
+        if let Some(latecomers) = &self.latecomers {
+            tally.other_fields = lock(latecomers).take_fields();
+        }
         let conclusive = tally.records + tally.unmatched > 0 && !self.stopped.load(Relaxed);
         match lock(&self.sought).iter().find(|&(_, found)| !found) {
-            Some((field, _)) if conclusive && !self.request.lenient => Err(self.input.absent(field)),
+            Some((field, _)) if conclusive => Err(self.input.absent(field)),
             _ => Ok(tally),
         }
     }
@@ -183,7 +189,20 @@ impl<'a> Pass<'a> {
         }
         let chunk = feed.read(ticket, &mut batch.buffer, &self.progress, &self.stopped)?;
         (batch.source, batch.sequence) = (feed.index, sequence);
+        batch.encoding = feed.encoding;
+        batch.header = feed.plan.layout.header.as_ref().filter(|_| feed.plan.raw).cloned();
+        let len = batch.buffer.text().len();
         extractor.run(&feed.plan, chunk.added_eol, batch);
+        if let Some(latecomers) = self.latecomers.as_ref().filter(|_| len > 0) {
+            let (layout, text) = (&feed.plan.layout, &batch.buffer.text()[..len]);
+            let names = if layout.has_open_fields { extractor.names() } else { &layout.names };
+            lock(latecomers).meet(
+                (feed.index, chunk.first_line),
+                names,
+                layout.has_open_fields,
+                |names| Field::sampled(names, text, feed.source, layout, &self.input.settings),
+            )?;
+        }
         self.account(&feed, chunk, extractor, batch)?;
         Ok(true)
     }

@@ -1,6 +1,6 @@
 //! Binds a request to one source: which cells to cut out of its records, and how to read them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -72,7 +72,8 @@ struct Binder<'a> {
     layout: &'a Layout,
     settings: &'a Settings,
     schema: &'a Schema,
-    lenient: bool,
+    /// The names that are known to be somewhere in the input, if a source may lack them.
+    elsewhere: HashSet<&'a str>,
     /// The position of each of the layout's names.
     positions: HashMap<&'a str, usize>,
     slots: Vec<Slot>,
@@ -103,11 +104,29 @@ impl Binder<'_> {
     }
 
     fn field(&mut self, name: &str) -> Result<usize> {
-        let is_elsewhere = || self.schema.fields.iter().any(|field| field.name == name);
+        let is_elsewhere = self.elsewhere.contains(name);
+        let is_group = self.settings.pattern.as_ref().is_some_and(|pattern| pattern.group(name).is_some());
         let origin = match self.known(name) {
+            // Names that differ only in case are different members of an object.
+            _ if is_elsewhere
+                && self.layout.has_open_fields
+                && !is_group
+                && !self.positions.contains_key(name) =>
+            {
+                Origin::Unseen(name.into())
+            }
+            // Another table's column may have a number for a name.
+            Some(_)
+                if is_elsewhere
+                    && !is_group
+                    && !self.positions.contains_key(name)
+                    && find_name(&self.layout.names, name).is_none() =>
+            {
+                Origin::Nowhere
+            }
             Some(origin) => origin,
             None if self.layout.has_open_fields => Origin::Unseen(name.trim().into()),
-            None if self.lenient && is_elsewhere() => Origin::Nowhere,
+            None if is_elsewhere => Origin::Nowhere,
             None => {
                 let (source, known) = (self.source.name().into(), self.layout.known_fields(self.settings));
                 return Err(Error::UnknownField { name: source, field: name.into(), known });
@@ -123,7 +142,9 @@ impl Binder<'_> {
         while from < parts.len() {
             let is_name = |&to: &usize| {
                 let name = parts[from..to].join(",");
-                self.known(&name).is_some() || self.schema.fields.iter().any(|field| field.name == name)
+                self.known(&name).is_some()
+                    || self.elsewhere.contains(name.as_str())
+                    || self.schema.fields.iter().any(|field| field.name == name)
             };
             let to = (from + 2..=parts.len()).rev().find(is_name).unwrap_or(from + 1);
             slots.push(self.field(&parts[from..to].join(","))?);
@@ -161,7 +182,7 @@ impl Plan {
         schema: &Schema,
         request: &Request,
     ) -> Result<Self> {
-        let mut plan = Self::bind(source, opened, settings, schema, request)?;
+        let mut plan = Self::bind(source, &opened.layout, settings, schema, request)?;
         let typed =
             plan.columns.iter().filter(|column| !matches!(column.0, Column::Record | Column::Text(_)));
         let tested = plan.conditions.iter().filter(|test| test.0.is_typed());
@@ -180,23 +201,28 @@ impl Plan {
     /// Finds the fields of `request`, and no more.
     pub fn bind(
         source: &Source,
-        opened: &Opened,
+        layout: &Layout,
         settings: &Settings,
         schema: &Schema,
         request: &Request,
     ) -> Result<Self> {
         static PLANS: AtomicU64 = AtomicU64::new(1);
-        let layout = &opened.layout;
         let positions = layout.names.iter().map(String::as_str).zip(0..).collect();
-        let (lenient, slots, slot_of) = (request.lenient, Vec::new(), HashMap::new());
-        let mut binder = Binder { source, layout, settings, schema, lenient, positions, slots, slot_of };
+        let known = request.survey.as_ref().or(request.lenient.then_some(&schema.fields));
+        let elsewhere = known.into_iter().flatten().map(|field| field.name.as_str()).collect();
+        let (slots, slot_of) = (Vec::new(), HashMap::new());
+        let mut binder = Binder { source, layout, settings, schema, elsewhere, positions, slots, slot_of };
         let columns = request.columns.iter().map(|column| Ok((column.clone(), binder.column(column)?)));
         let columns = columns.collect::<Result<_>>()?;
         let conditions =
             settings.conditions.iter().map(|test| Ok((test.clone(), binder.field(&test.field)?)));
         let conditions = conditions.collect::<Result<_>>()?;
 
-        let mut wanted = Wanted { strict: settings.options.strict, ..Wanted::none(settings.level) };
+        let mut wanted = Wanted {
+            strict: settings.options.strict,
+            other_names: request.survey.is_some(),
+            ..Wanted::none(settings.level)
+        };
         let mut optional = Vec::new();
         for (index, slot) in binder.slots.iter().enumerate() {
             match &slot.origin {
@@ -205,7 +231,8 @@ impl Plan {
                 Origin::Blank(_) => wanted.blank_fields = true,
                 _ => continue,
             }
-            if layout.has_open_fields || matches!(slot.origin, Origin::Blank(_)) {
+            let is_open = layout.has_open_fields || matches!(slot.origin, Origin::Blank(_));
+            if is_open && !binder.elsewhere.contains(slot.name.as_str()) {
                 optional.push((index, slot.name.clone()));
             }
         }

@@ -165,6 +165,8 @@ pub(crate) struct Records {
     pub cells: Vec<Vec<Span>>,
     /// For each field, whether some record named it, even without a value.
     pub present: Vec<bool>,
+    /// The names in those records that have a field which is neither in the layout nor asked for.
+    pub names: Vec<String>,
     /// The records that could not be parsed.
     pub faults: Misreads,
     pub built: Built,
@@ -180,6 +182,7 @@ impl Records {
         self.cells.iter_mut().for_each(Vec::clear);
         self.present.clear();
         self.present.resize(fields, false);
+        self.names.clear();
         self.faults.clear();
         self.built.base = len;
         self.built.bytes.clear();

@@ -1,5 +1,8 @@
 //! What the first records say about the fields.
 
+use std::collections::HashMap;
+
+use crate::formats::Layout;
 use crate::input::Opened;
 use crate::number::{self, Mark};
 use crate::options::Settings;
@@ -19,7 +22,7 @@ pub struct Schema {
     pub client: Option<String>,
     /// The format's own time field, or the first that plainly holds times.
     pub time: Option<String>,
-    /// The header record as it is in the file, with its line end.
+    /// The first header record as it is in the file, with its line end.
     pub header: Option<Vec<u8>>,
 }
 
@@ -30,6 +33,36 @@ pub struct Field {
     pub name: String,
     /// What the first records hold in it.
     pub kind: FieldKind,
+    /// How many different values occur more than once in those records.
+    pub repeated: usize,
+}
+
+impl Field {
+    /// Describes the fields `names` from `text`, which holds whole records of `source`.
+    pub(crate) fn sampled(
+        names: Vec<String>,
+        text: &[u8],
+        source: &Source,
+        layout: &Layout,
+        settings: &Settings,
+    ) -> Result<Vec<Self>> {
+        let columns = names.iter().cloned().map(Column::Text).collect();
+        let mut fields: Vec<_> =
+            names.into_iter().map(|name| Self { name, kind: FieldKind::Text, repeated: 0 }).collect();
+        let request = Request { columns, raw: false, lenient: true, survey: None };
+        let schema = Schema { fields: fields.clone(), ..Schema::empty(None) };
+        let plan = Plan::bind(source, layout, settings, &schema, &request)?;
+        let sample = Sample::new(&plan, text);
+        for (field, (_, slot)) in fields.iter_mut().zip(&plan.columns) {
+            let cells = sample.cells(&plan, *slot);
+            let mut clock = Clock::new(&settings.time, Calendar::settle(&cells, source.modified()));
+            field.kind = guess(&field.name, &cells, plan.settle_mark(&cells), &mut clock);
+            let mut counts = HashMap::<_, usize>::new();
+            cells.iter().for_each(|cell| *counts.entry(cell).or_default() += 1);
+            field.repeated = counts.values().filter(|&&count| count > 1).count();
+        }
+        Ok(fields)
+    }
 }
 
 /// What a field seems to hold.
@@ -53,17 +86,8 @@ impl Schema {
     pub(crate) fn new(source: &Source, opened: &Opened, settings: &Settings) -> Result<Self> {
         let layout = &opened.layout;
         let mut schema = Self::empty(Some(layout.format));
-        let names = layout.field_names(settings);
-        let columns = names.iter().cloned().map(Column::Text).collect();
-        let request = Request { columns, raw: false, lenient: true };
-        let plan = Plan::bind(source, opened, settings, &schema, &request)?;
-        let sample = Sample::new(&plan, &opened.sample);
-        for (name, (_, slot)) in names.into_iter().zip(&plan.columns) {
-            let cells = sample.cells(&plan, *slot);
-            let mut clock = Clock::new(&settings.time, Calendar::settle(&cells, source.modified()));
-            let kind = guess(&name, &cells, plan.settle_mark(&cells), &mut clock);
-            schema.fields.push(Field { name, kind });
-        }
+        schema.fields =
+            Field::sampled(layout.field_names(settings), &opened.sample, source, layout, settings)?;
         schema.client = layout.client.map(Into::into);
         let first_time = schema.fields.iter().find(|field| field.kind == FieldKind::Time);
         schema.time = layout.time.or(first_time.map(|field| field.name.as_str())).map(Into::into);

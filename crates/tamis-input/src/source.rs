@@ -73,8 +73,9 @@ impl Source {
         &self.name
     }
 
-    /// The sources that `paths` name: folders are walked in order of name, without hidden entries.
-    pub(crate) fn list(paths: &[PathBuf]) -> Result<Vec<Self>> {
+    /// The sources that `paths` name: folders are walked in order of name, without hidden entries
+    /// and lock files. No path, or `-`, is standard input.
+    pub fn list(paths: &[PathBuf]) -> Result<Vec<Self>> {
         if paths.is_empty() {
             return Ok(vec![Self::standard_input()]);
         }
@@ -96,7 +97,7 @@ impl Source {
         let entries = WalkDir::new(folder).min_depth(1).follow_links(true).sort_by_file_name().into_iter();
         for entry in entries.filter_entry(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")) {
             let entry = entry.map_err(|cause| Error::io(&name, cause.into()))?;
-            if entry.file_type().is_file() {
+            if entry.file_type().is_file() && !is_lock(entry.path()) {
                 sources.push(Self::at(entry.path())?);
             }
         }
@@ -120,6 +121,11 @@ impl Source {
             Some(Snapshot::new(&metadata, file.stream_position().ok()?))
         });
         Self { name: "standard input".into(), path: None, snapshot }
+    }
+
+    /// The file, if it is a saved summary. One named `.tamis` is, so that a damaged one is not read as a log.
+    pub fn summary(&self) -> Option<&Path> {
+        self.path().filter(|path| is_tamis_file(path))
     }
 
     pub(crate) fn path(&self) -> Option<&Path> {
@@ -157,6 +163,16 @@ impl Source {
         }
         Error::io(&self.name, cause)
     }
+}
+
+/// Whether `path` is named like a saved summary, or is a regular file that begins like one.
+pub fn is_tamis_file(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "tamis") || tamis::format::is_summary(path)
+}
+
+/// Whether `path` is the lock that a writer left beside a saved summary.
+fn is_lock(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "lock") && is_tamis_file(&path.with_extension(""))
 }
 
 impl Snapshot {

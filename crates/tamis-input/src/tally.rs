@@ -1,6 +1,6 @@
 //! The count of records kept and left out.
 
-use crate::{Error, Format, Result};
+use crate::{Error, Field, Format, Result};
 
 /// How many skipped records are described.
 pub(crate) const EXAMPLES: usize = 5;
@@ -16,6 +16,13 @@ pub struct Tally {
     pub unmatched: u64,
     /// The first few skipped records, as `file:line: cause`.
     pub examples: Vec<String>,
+    /// The fields that a [survey](crate::Request::survey) did not know of, in order of appearance.
+    pub other_fields: Vec<Field>,
+}
+
+impl Tally {
+    /// A survey stops listing other fields at this many, since the names of JSON members may be data.
+    pub const MOST_OTHER_FIELDS: usize = 5000;
 }
 
 /// A [`Tally`] under way.
@@ -48,8 +55,12 @@ impl Ledger {
         let skipped = malformed + bad_values;
         let total = if bad_values > records { skipped + records } else { skipped + records + unmatched };
         if 2 * skipped > total {
-            return Err(Error::MostlySkipped { skipped, total, format, examples });
+            return Err(if bad_values > malformed {
+                Error::MostlyBadValues { bad: bad_values, total, examples }
+            } else {
+                Error::MostlySkipped { skipped, total, format, examples }
+            });
         }
-        Ok(Tally { records, skipped, unmatched, examples })
+        Ok(Tally { records, skipped, unmatched, examples, other_fields: Vec::new() })
     }
 }

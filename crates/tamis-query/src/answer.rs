@@ -9,6 +9,10 @@ use crate::Periods;
 pub struct Answer<R> {
     /// The records read, skipped and left out. Those that saved summaries have counted are included.
     pub tally: Tally,
+    /// The tally counts every record. A saved distinct count or summary of sums does not know its own.
+    pub records_known: bool,
+    /// The rows are sums of a value, not counts of records.
+    pub sums: bool,
     /// Records that lack the key, the value, the time or the group.
     pub missing: u64,
     /// Every figure is exact and no row is missing.

@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use tamis::format::{self, Reader};
+use jiff::tz::TimeZone;
+use tamis::format::Reader;
 use tamis::{AnySummary, GroupKey, Groups, Hashing, Registry, Secret, Summary};
-use tamis_input::{Input, Options};
+use tamis_input::{Input, Options, Source};
 
 use crate::period::Clock;
 use crate::{Error, Every, Result, Settings};
@@ -16,8 +17,10 @@ pub struct Data {
     saved: Vec<PathBuf>,
     first: Option<Outline>,
     secret: Option<Secret>,
-    /// Records are picked by `--where` or `--pattern`, which a summary cannot do.
-    selective: bool,
+    /// The flag that picks records, which a summary cannot do.
+    selector: Option<&'static str>,
+    /// The zone that was asked for.
+    zone: Option<TimeZone>,
 }
 
 /// What the first saved summary says about the question, where the user says nothing.
@@ -28,22 +31,26 @@ struct Outline {
 }
 
 impl Data {
-    /// Sorts `paths` into saved summaries and raw inputs. None, or `-`, is standard input.
+    /// Sorts the files of `paths` into saved summaries and raw inputs. None, or `-`, is standard input.
+    ///
+    /// `secret` opens the summaries, and keys are hashed with it.
     pub fn open(paths: &[PathBuf], options: &Options, secret: Option<&Secret>) -> Result<Self> {
         let (mut saved, mut raw) = (Vec::new(), Vec::new());
-        for path in paths {
-            match summaries_in(path) {
-                Some(files) => saved.extend(files),
-                None => raw.push(path.clone()),
+        for source in Source::list(paths)? {
+            match source.summary() {
+                Some(path) => saved.push(path.to_owned()),
+                None => raw.push(source),
             }
         }
-        let input = (saved.is_empty() || !raw.is_empty()).then(|| Input::open(&raw, options)).transpose()?;
+        let input = (!raw.is_empty()).then(|| Input::from_sources(raw, options)).transpose()?;
         let first = saved
             .first()
             .map(|path| Outline::of(path, secret).map_err(|error| error.in_file(path)))
             .transpose()?;
-        let selective = !options.conditions.is_empty();
-        Ok(Self { input, saved, first, secret: secret.copied(), selective })
+        let selector = (!options.conditions.is_empty())
+            .then_some("--where")
+            .or(options.pattern.as_ref().map(|_| "--pattern"));
+        Ok(Self { input, saved, first, secret: secret.copied(), selector, zone: options.zone()? })
     }
 
     /// The raw inputs, unless all are saved summaries.
@@ -62,16 +69,20 @@ impl Data {
     }
 
     pub(crate) fn hashing(&self, settings: &Settings) -> Hashing {
-        settings.hashing.or(self.first.as_ref().map(|first| first.hashing)).unwrap_or_default()
+        let hashing = settings.hashing.or(self.first.as_ref().map(|first| first.hashing)).unwrap_or_default();
+        self.secret.map_or(hashing, |secret| hashing.with_secret(secret))
     }
 
-    /// The clock for periods of `every`. Saved summaries supply what raw inputs and `every` do not.
+    /// The clock for periods of `every`. Saved summaries supply what raw inputs, `every` and the zone do not.
     pub(crate) fn clock(&self, every: Option<Every>) -> Option<Clock> {
         let saved = self.first.as_ref().and_then(|first| Clock::named(first.period.as_deref()?));
+        if let Some(zone) = &self.zone {
+            return Some(Clock::new(every.or(saved.map(|saved| saved.every))?, zone));
+        }
         match (&self.input, every) {
             (Some(input), Some(every)) => Some(Clock::new(every, input.timezone())),
             (None, Some(every)) if saved.as_ref().is_none_or(|saved| saved.every != every) => {
-                Some(Clock::new(every, &jiff::tz::TimeZone::UTC))
+                Some(Clock::new(every, &TimeZone::UTC))
             }
             _ => saved,
         }
@@ -84,15 +95,13 @@ impl Data {
     ) -> Result<()> {
         for path in &self.saved {
             let summary = Registry::default().load(path, self.secret.as_ref())?;
-            let taken = match summary.downcast_ref::<Groups>() {
-                _ if self.selective => {
-                    Err(Error::Usage("a summary has no records for --where to test".into()))
-                }
-                Some(groups) => groups.iter().try_for_each(|member| {
+            let taken = match (self.selector, summary.downcast_ref::<Groups>()) {
+                (Some(flag), _) => Err(Error::Usage(format!("a summary has no records for {flag} to test"))),
+                (None, Some(groups)) => groups.iter().try_for_each(|member| {
                     let (group, member) = member?;
                     take(group, Some(groups), &*member)
                 }),
-                None => take(&GroupKey::default(), None, &*summary),
+                (None, None) => take(&GroupKey::default(), None, &*summary),
             };
             taken.map_err(|cause| Error::Saved { path: path.clone(), cause: cause.to_string() })?;
         }
@@ -116,22 +125,4 @@ impl Outline {
         let kind = Some(summary.kind()).filter(|&kind| kind != Groups::KIND).unwrap_or_default();
         Ok(Self { hashing, kind, period })
     }
-}
-
-/// The saved summaries that `path` stands for: itself, or those of a folder that holds nothing else.
-/// A file named `.tamis` is one whatever it holds, so that a damaged one is not read as a log.
-fn summaries_in(path: &Path) -> Option<Vec<PathBuf>> {
-    let is_saved = |path: &Path| {
-        path.extension().is_some_and(|extension| extension == "tamis") || format::is_summary(path)
-    };
-    let Ok(entries) = path.read_dir() else { return is_saved(path).then(|| vec![path.into()]) };
-    let mut files = Vec::new();
-    for entry in entries {
-        let file = entry.ok()?.path();
-        if file.extension().is_none_or(|extension| extension != "lock") {
-            files.push(Some(file).filter(|file| file.is_file() && is_saved(file))?);
-        }
-    }
-    files.sort();
-    (!files.is_empty()).then_some(files)
 }

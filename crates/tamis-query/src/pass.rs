@@ -67,14 +67,18 @@ pub(crate) fn run<W: Send>(
     Ok((pass.finish()?, states))
 }
 
+/// Whether `input` can and may be read another time.
+pub(crate) fn is_allowed_again(input: &Input, settings: &Settings) -> bool {
+    input.rereadable() && !settings.one_pass && !settings.control.is_stopped()
+}
+
 /// The result of another pass, or `None` if there can be none or it did not see the same records.
 pub(crate) fn again<T>(
     input: Option<&Input>,
     settings: &Settings,
     read: impl FnOnce(&Input) -> Result<T>,
 ) -> Result<Option<T>> {
-    let allowed = |input: &&Input| input.rereadable() && !settings.one_pass && !settings.control.is_stopped();
-    match input.filter(allowed).map(read).transpose() {
+    match input.filter(|input| is_allowed_again(input, settings)).map(read).transpose() {
         Err(Error::Input(tamis_input::Error::Changed { .. })) => Ok(None),
         result => Ok(result?.filter(|_| !settings.control.is_stopped())),
     }

@@ -26,7 +26,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: &mut Stdout) -> Result<()> {
-        let query = DistinctQuery { key: self.key.key, error: self.error, grouping: self.groups.grouping() };
+        let query = DistinctQuery { key: self.key.key, error: self.error, grouping: self.groups.grouping()? };
         let ask = |data: &_, settings: &_| query.run(data, settings);
         self.question.answer(&[&query.key], &query.grouping, ask, DistinctView, out)
     }

@@ -4,17 +4,15 @@ use std::io::Write;
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
-use tamis::format::is_summary;
-use tamis_input::{Input, Options};
+use anyhow::Result;
+use tamis_input::{Format, Input, Options, Schema};
 use tamis_query::filter::{self, Accuracy, Intake, Recipe, Selection};
 
 use super::Status;
-use super::question::claim;
-use crate::flags::{ClientKey, Hashes, Reading, SecretFile, Threads, number, rate};
-use crate::output::text::counted;
+use crate::flags::{ClientKey, Hashes, Reading, SecretFile, Threads, number, positive, rate};
+use crate::output::text::{counted, some_names};
 use crate::output::{Stdout, notes};
-use crate::watch;
+use crate::{target, watch};
 
 /// Build a membership filter from a list, and find the records that are in it
 #[derive(clap::Subcommand)]
@@ -52,12 +50,7 @@ impl Keys {
 
     /// Opens the input, which may be recognised as a block list if `lists` says so.
     fn open(&self, lists: bool) -> Result<Input> {
-        let input =
-            Input::open(&self.reading.paths, &Options { lists, ..self.reading.options(&[&self.key.key]) })?;
-        if let Some(source) = input.sources().iter().find(|source| is_summary(Path::new(source.name()))) {
-            bail!("{} is a saved summary, and this command reads records", source.name());
-        }
-        Ok(input)
+        Ok(Input::open(&self.reading.paths, &Options { lists, ..self.reading.options(&[&self.key.key]) })?)
     }
 }
 
@@ -81,7 +74,7 @@ pub struct Build {
     #[arg(value_parser = number("above 0", |bits| bits.is_finite() && bits > 0.0))]
     bits_per_key: Option<f64>,
     /// How many different keys it must hold [default: those of the input, and room for some more]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = positive::<NonZeroU64>)]
     capacity: Option<NonZeroU64>,
     /// The kind of filter
     #[arg(long, default_value = "bloom")]
@@ -98,9 +91,9 @@ impl Build {
         let recipe = Recipe {
             accuracy: self.bits_per_key.map_or(Accuracy::Rate(self.fpr), Accuracy::BitsPerKey),
             capacity: self.capacity.map(NonZeroU64::get),
-            hashing: self.hashes.hashing()?.unwrap_or_default(),
+            hashing: self.hashes.hashing()?,
         };
-        let _lock = claim(&self.out, &self.keys.reading)?;
+        let _lock = target::claim(&self.out, &self.keys.reading.paths)?;
         let (input, settings) = (self.keys.open(true)?, self.keys.threads.settings());
         let build = || filter::build(&input, self.keys.key(), &recipe, &settings);
         let (built, intake) = watch::with_progress(&settings.control, build)?;
@@ -164,7 +157,8 @@ impl Query {
     fn run(self, out: &mut Stdout) -> Result<Status> {
         let saved = filter::open(&self.file, self.secret.read()?.as_ref())?;
         let settings = self.keys.threads.settings();
-        let selection = Selection { key: self.keys.key(), invert: self.invert_match };
+        let selection =
+            Selection { key: self.keys.key(), invert: self.invert_match, decoded: out.is_terminal() };
         // A bar would break into records that reach the terminal, directly or through a pager.
         let has_bar = self.count || out.is_file();
         let sink = (!self.count).then_some(&mut *out as &mut (dyn Write + Send));
@@ -172,17 +166,32 @@ impl Query {
             watch::interruptible(self.count && self.keys.reading.has_stream(), &settings.control, || {
                 let input = self.keys.open(false)?;
                 let query = || filter::query(&*saved, &input, &selection, &settings, sink);
-                anyhow::Ok(if has_bar { watch::with_progress(&settings.control, query) } else { query() }?)
+                let found = if has_bar { watch::with_progress(&settings.control, query) } else { query() }?;
+                anyhow::Ok((found, input.schema().clone()))
             });
         if out.is_closed() {
             return Ok(Status::Success);
         }
-        let (selected, intake) = found?;
+        let ((selected, intake), schema) = found?;
         if self.count {
             writeln!(out, "{selected}")?;
             out.flush()?;
         }
         notes::left_out(&intake.tally, intake.missing);
+        let without_match = if self.invert_match { intake.tally.records + intake.tally.skipped } else { 0 };
+        if self.keys.key().is_none() && selected == without_match {
+            suggest_a_key(&schema);
+        }
         Ok(if selected == 0 { Status::NoMatch } else { Status::Success })
+    }
+}
+
+/// Says why nothing matched, if whole records of several fields were the keys.
+fn suggest_a_key(schema: &Schema) {
+    if matches!(schema.format, Format::Csv | Format::Tsv | Format::Jsonl) && schema.fields.len() > 1 {
+        let fields = some_names(schema.fields.iter().map(|field| &field.name));
+        notes::note(format_args!(
+            "nothing matched, and the whole record was the key; -k picks one of {fields}"
+        ));
     }
 }

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
-use tamis::format::Lock;
-use tamis::{AnySummary, Registry};
+use same_file::is_same_file;
+use tamis::{AnySummary, Registry, Secret};
 
 use crate::flags::SecretFile;
+use crate::target;
 
 /// Join saved summaries of one kind into one
 #[derive(clap::Args)]
@@ -23,18 +24,31 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let (registry, secret) = (Registry::default(), self.secret.read()?);
-        let _lock = Lock::acquire(&self.out)?;
+        target::check(&self.out, &[])?;
+        let secret = self.secret.read()?;
+        // A merge that fails does so here, before it has left a lock file.
+        let mut merged = self.merge(secret.as_ref())?;
+        let _lock = target::lock(&self.out)?;
+        if self.files.iter().any(|file| is_same_file(file, &self.out).unwrap_or(false)) {
+            // Another writer may have changed it before the lock was ours.
+            drop(merged);
+            merged = self.merge(secret.as_ref())?;
+        }
+        Ok(merged.save(&self.out)?)
+    }
+
+    fn merge(&self, secret: Option<&Secret>) -> Result<Box<dyn AnySummary>> {
+        let registry = Registry::default();
         let first = &self.files[0];
-        let mut merged = registry.load(first, secret.as_ref())?;
+        let mut merged = registry.load(first, secret)?;
         for path in &self.files[1..] {
-            let next = registry.load(path, secret.as_ref())?;
+            let next = registry.load(path, secret)?;
             merged.merge_any(&*next).map_err(|error| {
                 let advice = way_out(&*merged, &*next, path);
                 anyhow!("cannot merge {} into {}: {error}\n{advice}", path.display(), first.display())
             })?;
         }
-        Ok(merged.save(&self.out)?)
+        Ok(merged)
     }
 }
 

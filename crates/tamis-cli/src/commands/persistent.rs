@@ -6,7 +6,7 @@ use anyhow::Result;
 use tamis_query::{Answer, Every, Grouping, Periods, PersistentQuery, PersistentRow};
 
 use super::question::Question;
-use crate::flags::{ClientKey, Time, number};
+use crate::flags::{ClientKey, Time, number, positive};
 use crate::output::answer::{View, note_coverage, period_label, rows};
 use crate::output::screen::{Grid, Line, PLAIN};
 use crate::output::{Record, Stdout, chart};
@@ -23,10 +23,10 @@ pub struct Args {
     #[arg(long, value_name = "PERIOD")]
     every: Option<Every>,
     /// List every key that was seen in at least this many periods
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = positive::<NonZeroU64>)]
     min: Option<NonZeroU64>,
     /// How many keys to list [default: 10, or with --min all]
-    #[arg(short = 'n', long, value_name = "N")]
+    #[arg(short = 'n', long, value_name = "N", value_parser = positive::<NonZeroUsize>)]
     rows: Option<NonZeroUsize>,
     /// Rank by periods + A x count
     #[arg(long, value_name = "A", default_value = "0")]

@@ -31,7 +31,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: &mut Stdout) -> Result<()> {
-        let grouping = self.groups.grouping();
+        let grouping = self.groups.grouping()?;
         let query = QuantileQuery { value: self.value, quantiles: self.quantiles, grouping };
         let ask = |data: &_, settings: &_| query.run(data, settings);
         self.question.answer(&[&query.value], &query.grouping, ask, QuantileView(&query), out)

@@ -6,7 +6,7 @@ use anyhow::Result;
 use tamis_query::{Answer, TopQuery, TopRow};
 
 use super::question::Question;
-use crate::flags::{Groups, RecordKey};
+use crate::flags::{Groups, RecordKey, positive};
 use crate::output::answer::{View, note_coverage, rows};
 use crate::output::screen::{CHART, Grid, Line, PLAIN};
 use crate::output::text::{counted, percent};
@@ -18,7 +18,7 @@ pub struct Args {
     #[command(flatten)]
     key: RecordKey,
     /// How many keys to list
-    #[arg(short = 'n', long, value_name = "N", default_value = "10")]
+    #[arg(short = 'n', long, value_name = "N", default_value = "10", value_parser = positive::<NonZeroUsize>)]
     rows: NonZeroUsize,
     /// Rank by the sum of this field
     #[arg(long, value_name = "FIELD")]
@@ -31,7 +31,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: &mut Stdout) -> Result<()> {
-        let (key, grouping) = (self.key.key, self.groups.grouping());
+        let (key, grouping) = (self.key.key, self.groups.grouping()?);
         let query = TopQuery { key, value: self.value, rows: self.rows.get(), grouping };
         let ask = |data: &_, settings: &_| query.run(data, settings);
         self.question.answer(&[&query.key, &query.value], &query.grouping, ask, TopView(&query), out)
@@ -50,13 +50,6 @@ pub fn share(row: &TopRow, records: u64) -> Line {
 
 struct TopView<'a>(&'a TopQuery);
 
-impl TopView<'_> {
-    /// Whether the rows are sums. A saved summary of sums is the one input that has rows but no records.
-    fn sums(&self, answer: &Answer<TopRow>) -> bool {
-        self.0.value.is_some() || answer.tally.records == 0
-    }
-}
-
 impl View for TopView<'_> {
     type Row = TopRow;
     const COLUMNS: &'static [&'static str] = &["key", "count", "lower", "upper"];
@@ -68,12 +61,11 @@ impl View for TopView<'_> {
 
     fn draw(&self, grid: Grid, answer: &Answer<TopRow>, width: usize) -> Vec<Line> {
         let tops = rows(answer).map(|(_, row)| row);
-        let shares =
-            rows(answer).filter(|_| !self.sums(answer)).map(|(group, row)| share(row, group.records));
+        let shares = rows(answer).filter(|_| !answer.sums).map(|(group, row)| share(row, group.records));
         let grid = grid
             .text(self.0.key.as_deref().unwrap_or("key"), tops.clone().map(|row| Line::key(PLAIN, &row.key)))
             .figures(
-                if self.sums(answer) { "sum" } else { "count" },
+                if answer.sums { "sum" } else { "count" },
                 tops.clone().map(|row| Line::figure(row.count, row.lower == row.upper)),
             )
             .figures("bounds", tops.clone().map(|row| Line::bounds(row.lower, row.upper)))
@@ -82,7 +74,7 @@ impl View for TopView<'_> {
     }
 
     fn notes(&self, answer: &Answer<TopRow>) {
-        if !self.sums(answer) {
+        if !answer.sums {
             let covered = rows(answer).map(|(_, row)| row.count.to_f64() as u64).sum();
             note_coverage(answer, covered, rows(answer).all(|(_, row)| row.lower == row.upper));
         } else if answer.groups.iter().any(|group| group.rows.len() == self.0.rows) {

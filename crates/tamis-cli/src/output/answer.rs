@@ -7,7 +7,7 @@ use tamis_query::{Answer, Every, Group, Grouping, Periods};
 use super::screen::{Grid, Line, STRONG};
 use super::table::Streamed;
 use super::text::{counted, grouped};
-use super::{Record, Report, Screen, notes};
+use super::{Cell, Record, Report, Screen, notes};
 
 /// How one kind of row is shown.
 pub trait View {
@@ -60,8 +60,9 @@ pub fn period_label(periods: &Periods, period: i64) -> String {
 }
 
 /// The members that every JSON answer opens with.
-pub fn heading(tally: &Tally, missing: u64, exact: bool) -> Record {
-    let counts = Record::default().with("records", tally.records).with("missing", missing);
+pub fn heading(tally: &Tally, records_known: bool, missing: u64, exact: bool) -> Record {
+    let records = if records_known { tally.records.into() } else { Cell::Unknown };
+    let counts = Record::default().with("records", records).with("missing", missing);
     counts.with("skipped", tally.skipped).with("exact", exact)
 }
 
@@ -127,7 +128,8 @@ impl<V: View> Report for Answered<'_, V> {
             heading: Record,
             rows: R,
         }
-        let heading = heading(&self.answer.tally, self.answer.missing, self.answer.exact);
+        let heading =
+            heading(&self.answer.tally, self.answer.records_known, self.answer.missing, self.answer.exact);
         Object { heading, rows: Streamed(|| self.rows()) }
     }
 

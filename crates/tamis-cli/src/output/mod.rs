@@ -4,6 +4,7 @@ pub mod answer;
 pub mod chart;
 pub mod notes;
 pub mod screen;
+pub mod status_line;
 mod stdout;
 mod table;
 pub mod text;

@@ -15,6 +15,8 @@ use super::text::visible;
 pub enum Cell {
     /// Not known. JSON leaves it out.
     Absent,
+    /// Stated, as `null`, to be not known.
+    Unknown,
     /// A key or a name, in any bytes.
     Text(Vec<u8>),
     /// A number, with all its digits.
@@ -52,14 +54,18 @@ impl Record {
     }
 }
 
-/// Writes a row to a line, with tabs between `columns`. A line break in a key becomes `\n`.
+/// Writes a row to a line, with tabs between `columns`. A line break becomes `\n`, and a tab `\t`,
+/// except in the last column, where it shifts nothing and joins the fields of a key.
 pub fn write_plain(
     out: &mut dyn Write,
     columns: &[&str],
     rows: impl IntoIterator<Item = Record>,
 ) -> io::Result<()> {
     rows.into_iter().try_for_each(|row| {
-        let cells = columns.iter().map(|name| row.text(name));
+        let cells = columns.iter().enumerate().map(|(at, name)| match row.text(name) {
+            text if at + 1 < columns.len() => text.replace("\t", "\\t").replace("\r", "\\r").into(),
+            text => text,
+        });
         out.write_all(&bstr::join("\t", cells).replace("\n", "\\n"))?;
         out.write_all(b"\n")
     })
@@ -115,6 +121,7 @@ impl Serialize for Record {
         for (name, cell) in &self.0 {
             match cell {
                 Cell::Absent => {}
+                Cell::Unknown => object.serialize_entry(name, &())?,
                 Cell::Text(bytes) => match str::from_utf8(bytes) {
                     Ok(text) => object.serialize_entry(name, text)?,
                     // Another key could spell out the same escapes, so the bytes go beside them.

@@ -45,6 +45,13 @@ pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
 }
 
+/// The first few of `names` in quotes, and the number of the others.
+pub fn some_names<'a>(names: impl ExactSizeIterator<Item = &'a String>) -> String {
+    const SHOWN: usize = 20;
+    let more = (names.len() > SHOWN).then(|| format!("and {} more", grouped(names.len() - SHOWN)));
+    names.take(SHOWN).map(|name| format!("{name:?}")).chain(more).collect::<Vec<_>>().join(", ")
+}
+
 /// `part` of `whole` in a few characters. Only all is `100%`, and only nothing is `0%`.
 pub fn percent(part: f64, whole: f64) -> String {
     match 100.0 * part / whole {

@@ -91,10 +91,10 @@ fn an_input_is_never_overwritten() {
         "distinct logs --save logs/a.log",
         "filter build logs -o logs/a.log",
     ] {
-        folder.run(line).fails(&["a.log is an input"]);
+        folder.run(line).fails(&["a.log is not a Tamis file"]);
     }
     #[cfg(unix)]
-    folder.shell("tamis top --save logs/a.log < logs/a.log").fails(&["a.log is an input"]);
+    folder.shell("tamis top --save logs/a.log < logs/a.log").fails(&["a.log is not a Tamis file"]);
     assert_eq!(folder.read("logs/a.log"), b"a\n");
 }
 
@@ -127,4 +127,40 @@ fn a_save_that_runs_out_of_room_leaves_the_old_file() {
         folder.path("").read_dir().unwrap().map(|entry| entry.unwrap().file_name()).collect();
     left.sort();
     assert_eq!(left, ["f.tamis", "f.tamis.lock", "keys"]);
+}
+
+#[test]
+fn a_summary_replaces_only_a_tamis_file() {
+    let folder = Folder::with("keys", "a\n");
+    folder.run("top keys --save t.tamis").exits(0);
+    for command in ["top keys --save", "filter build keys -o", "merge t.tamis -o"] {
+        for name in ["other.log", "damaged.tamis"] {
+            folder.write(name, "precious\n");
+        }
+        let refused = folder.run(&format!("{command} other.log")).exits(2).says(&["not a Tamis file"]);
+        assert_eq!((refused.bytes, folder.read("other.log")), (vec![], b"precious\n".to_vec()));
+        assert!(
+            folder.run(&format!("{command} no/x.tamis")).exits(2).says(&["no folder no"]).bytes.is_empty()
+        );
+        folder.run(&format!("{command} -")).fails(&["Name a file"]);
+        assert!(!folder.path("-").exists() && !folder.path("other.log.lock").exists());
+        folder.run(&format!("{command} damaged.tamis")).exits(0);
+        folder.run("inspect damaged.tamis").exits(0);
+    }
+    folder.run("distinct keys --save d.tamis").exits(0);
+    for inputs in ["t.tamis nowhere", "t.tamis d.tamis"] {
+        folder.run(&format!("merge {inputs} -o t.tamis")).exits(2);
+        assert!(!folder.path("t.tamis.lock").exists());
+    }
+}
+
+#[test]
+fn messages_blame_what_is_at_fault() {
+    let folder = Folder::with("a.log", crate::support::access_line("192.0.2.1", 1, "/x"));
+    folder.run("top a.log -k ip --value path").fails(&["not the number or time", "in field \"path\""]);
+    folder.run("top a.log -t nonesuch").fails(&["--time has no effect", "--every"]);
+    for flag in ["--threads", "-n"] {
+        folder.run(&format!("top a.log {flag} 0")).fails(&["1 or more"]);
+    }
+    folder.pipe("a\n", "scan --memory 1").fails(&["the field does not fit"]);
 }

@@ -175,3 +175,26 @@ fn a_summary_is_neither_a_filter_nor_records() {
     folder.pipe("a\n", "filter add top.tamis").fails(&["top.tamis", "not a filter"]);
     folder.run("filter add f.tamis top.tamis").fails(&["top.tamis is a saved summary"]);
 }
+
+#[test]
+fn a_header_is_written_again_when_it_differs() {
+    let folder = Folder::with("a.csv", "host,ms\nx,1\n");
+    folder.write("b.csv", "ms,host\n2,x\n");
+    folder.pipe("x\n", "filter build -o f.tamis").exits(0);
+    let found = folder.run("filter query f.tamis a.csv b.csv b.csv a.csv -k host").text();
+    assert_eq!(found, "host,ms\nx,1\nms,host\n2,x\n2,x\nhost,ms\nx,1\n");
+    folder.run("filter query f.tamis a.csv").exits(1).says(&["whole record", "\"host\", \"ms\""]);
+}
+
+#[test]
+fn records_keep_their_encoding() {
+    let folder = Folder::with("latin", b"caf\xe9\nother\n");
+    folder.pipe("café\n", "filter build -o f.tamis").exits(0);
+    assert_eq!(folder.run("filter query f.tamis latin --encoding latin1").exits(0).bytes, b"caf\xe9\n");
+    for order in [u16::to_le_bytes, u16::to_be_bytes] {
+        let utf16 = |text: &str| text.encode_utf16().flat_map(order).collect::<Vec<_>>();
+        let found =
+            folder.pipe(utf16("\u{feff}name,n\r\nother,1\r\ncafé,2\r\n"), "filter query f.tamis -k name");
+        assert_eq!(found.exits(0).bytes, utf16("\u{feff}name,n\r\ncafé,2\r\n"));
+    }
+}

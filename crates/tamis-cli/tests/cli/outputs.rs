@@ -136,3 +136,9 @@ fn completions_and_manual_pages_come_from_the_flags() {
     folder.run("man nothing").fails(&["no command"]);
     assert!(folder.run("--help").text().contains("quantiles"));
 }
+
+#[test]
+fn a_group_name_does_not_shift_plain_columns() {
+    let top = Folder::new().pipe(r#"{"g":"a\tb\nc","k":"x","l":"y"}"#, "top -k k,l --by g");
+    assert_eq!(top.text(), "a\\tb\\nc\t1\tx\ty\n");
+}

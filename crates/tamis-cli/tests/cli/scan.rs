@@ -56,3 +56,91 @@ fn estimates_are_marked_and_explained() {
     let screen = Folder::new().pipe(seq(1..=300_000), "scan --memory 1MiB --output table").text();
     assert!(screen.contains(" ~") && screen.contains("~ marks an estimate"), "{screen}");
 }
+
+/// The members `names` of each field in a scan.
+fn of_fields(scan: &serde_json::Value, names: &[&str]) -> serde_json::Value {
+    let row = |row: &serde_json::Value| names.iter().map(|&name| row[name].clone()).collect::<Vec<_>>();
+    scan["rows"].as_array().unwrap().iter().map(row).collect()
+}
+
+#[test]
+fn json_names_that_turn_up_late_are_listed_or_owned_up_to() {
+    let late = "{\"a\":2,\"err\":\"x\",\"A\":{\"ms\":5}}\n".repeat(300);
+    let records = "{\"a\":1}\n".repeat(20_000) + &late + "{\"a\":{\"b\":1},\"Err\":\"y\"}\n";
+    let folder = Folder::with("late.jsonl", &records);
+    let scan = folder.run("scan late.jsonl --output json").json();
+    let expected = json!([
+        ["a", "number", 0],
+        ["err", "text", 20_001],
+        ["A.ms", "number", 20_001],
+        ["a.b", "number", 20_300],
+        ["Err", "text", 20_300]
+    ]);
+    assert_eq!((of_fields(&scan, &["field", "kind", "missing"]), &scan["exact"]), (expected, &json!(true)));
+    let piped = folder.pipe(&records, "scan --output json").says(&["left out: \"err\", \"A.ms\""]);
+    assert_eq!(piped.json()["exact"], false);
+}
+
+#[test]
+fn many_json_names_are_listed_up_to_a_limit() {
+    let scan = |names: usize| {
+        let members: Vec<_> = (0..names).map(|name| format!("\"n{name}\":1")).collect();
+        Folder::with("wide.jsonl", format!("{{{}}}\n", members.join(",")))
+            .run("scan wide.jsonl --output json")
+    };
+    let all = scan(1500).json();
+    assert_eq!(json!([all["rows"][1499]["field"], all["exact"]]), json!(["n1499", true]));
+    assert_eq!(scan(7000).says(&["\"n1000\"", "too many"]).json()["exact"], false);
+}
+
+#[test]
+fn the_columns_of_every_file_are_listed() {
+    let folder = Folder::with("a.csv", "host,ms\na,1\nb,2\n");
+    folder.write("b.csv", "host,ms,size\na,3,70\n");
+    for files in ["a.csv b.csv", "b.csv a.csv"] {
+        let scan = folder.run(&format!("scan {files} --output json")).json();
+        assert_eq!(of_fields(&scan, &["field", "missing"]), json!([["host", 0], ["ms", 0], ["size", 2]]));
+    }
+}
+
+#[test]
+fn text_among_numbers_is_not_missing() {
+    let scan = |tail: &str| {
+        Folder::with("t.csv", format!("id\n{}{tail}", seq(1..=20_000))).run("scan t.csv --output json")
+    };
+    let facts = ["kind", "missing"];
+    assert_eq!(of_fields(&scan(&"abc\n".repeat(50_000)).json(), &facts), json!([["text", 0]]));
+    assert_eq!(
+        of_fields(&scan("abc\nNA\n").says(&["leave out 1 record"]).json(), &facts),
+        json!([["number", 1]])
+    );
+}
+
+#[test]
+fn the_key_is_the_field_in_which_most_values_come_back() {
+    let rows = (0..60).map(|row| format!("2025-01-01T00:{row:02}:00Z,c{},t{row},z{}\n", row % 2, row % 9));
+    let folder = Folder::with("t.csv", "time,color,trip,zone\n".to_owned() + &rows.collect::<String>());
+    assert_eq!(folder.run("scan t.csv --output json").json()["persistent"]["key"], "zone");
+}
+
+#[test]
+fn an_unknown_key_is_an_error_without_times_too() {
+    for records in ["host,ms\na,1\nb,2\n", "{\"host\":\"a\"}\n"] {
+        Folder::new().pipe(records, "scan -k nonesuch").fails(&["nonesuch"]);
+    }
+}
+
+#[test]
+fn a_lone_value_is_not_all_different() {
+    let screen = Folder::with("t.csv", "a,b\n1,4\n2,\n").run("scan t.csv --output table").text();
+    assert!(screen.contains("4 50%"), "{screen}");
+}
+
+#[test]
+fn thousands_of_columns_fit_the_default_budget() {
+    let line = |cell: &dyn Fn(usize) -> String| (0..5000).map(cell).collect::<Vec<_>>().join(",") + "\n";
+    let rows: String = (0..200).map(|row| line(&|column| ((row * 7 + column) % 1000).to_string())).collect();
+    let folder = Folder::with("wide.csv", line(&|column| format!("c{column}")) + &rows);
+    let scan = folder.run("scan wide.csv --output json").json();
+    assert_eq!(json!([scan["records"], scan["rows"][4999]["distinct"]]), json!([200, 200]));
+}

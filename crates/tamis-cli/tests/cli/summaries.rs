@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Folder, VISITS, seq};
+use crate::support::{Folder, VISITS, gzip, seq};
 
 const QUESTIONS: [(&str, &str); 5] = [
     ("distinct", "-k host"),
@@ -111,4 +111,56 @@ fn a_secret_is_needed_to_open_what_it_hashed() {
         folder.run(&format!("{command} --secret-file other")).fails(&["different secret"]);
     }
     folder.run("distinct --secret-file nowhere").fails(&["--secret-file nowhere"]);
+}
+
+#[test]
+fn summaries_count_anywhere_in_a_folder() {
+    let folder = Folder::with("in/today.log", "a\nb\n");
+    folder.write("in/.DS_Store", "junk\n");
+    folder.write("in/old/mon.tamis.lock", "");
+    folder.pipe("a\na\n", "top --save in/old/mon.tamis").exits(0);
+    folder.pipe("c\n", "top --save in/tue").exits(0);
+    assert_eq!(folder.run("top in").says(&["2 saved summary files"]).text(), "3\ta\n1\tb\n1\tc\n");
+    assert_eq!(folder.run("top in/old").text(), "2\ta\n");
+    folder.run("top in --save in/old/all.tamis").fails(&["in a folder that is read"]);
+    folder.run("filter build in -o f.tamis").fails(&["mon.tamis is a saved summary"]);
+}
+
+#[test]
+fn a_summary_is_never_read_as_text() {
+    let folder = Folder::new();
+    folder.pipe("a\n", "distinct --save d.tamis").exits(0);
+    folder.write("d.tamis.gz", gzip(folder.read("d.tamis")));
+    folder.run("distinct d.tamis.gz").fails(&["it is a saved summary"]);
+    folder.pipe(folder.read("d.tamis"), "distinct").fails(&["it is a saved summary"]);
+    #[cfg(unix)]
+    folder.shell("tamis distinct < d.tamis").fails(&["it is a saved summary"]);
+}
+
+#[test]
+fn no_flag_is_ignored_beside_a_summary() {
+    let folder = halves();
+    folder.run("persistent all.csv -k host --every 1d --save p.tamis").exits(0);
+    for every in ["", "--every 1d"] {
+        folder.run(&format!("persistent p.tamis {every} --timezone +01:00")).fails(&["1d +01:00"]);
+    }
+    assert_eq!(folder.run("persistent p.tamis --timezone UTC -n 1").text(), "1\ta\n");
+    folder.run("persistent p.tamis --pattern a").fails(&["no records for --pattern"]);
+
+    folder.write("secret", "sixteen bytes or more");
+    folder.pipe("a\nb\n", "distinct --secret-file secret --seed 7 --save d.tamis").exits(0);
+    assert_eq!(folder.pipe("b\nc\n", "distinct d.tamis - --secret-file secret").text(), "3\n");
+}
+
+#[test]
+fn records_that_a_summary_did_not_count_are_null() {
+    let folder = halves();
+    for ((command, flags), records) in QUESTIONS.into_iter().zip([json!(null), json!(8), json!(null)]) {
+        folder.run(&format!("{command} all.csv {flags} --save s.tamis")).exits(0);
+        assert_eq!(
+            folder.run(&format!("{command} s.tamis --output json")).json().get("records"),
+            Some(&records)
+        );
+    }
+    assert!(folder.run("top s.tamis --output table").text().contains(" sum"));
 }

@@ -41,3 +41,38 @@ fn no_form_lets_a_key_steer_it() {
     let answer: serde_json::Value = serde_json::from_str(&json).unwrap();
     assert!(json.is_ascii() && answer["rows"][0]["key"] == "\x1b[2Jred\u{9b}\u{202e}", "{json}");
 }
+
+/// Runs its arguments on a terminal of 60 columns with an idle pipe, and presses Ctrl-C once a bar shows.
+const INTERRUPTED: &str = "
+import fcntl, os, pty, struct, sys, termios
+records, feed = os.pipe()
+os.write(feed, b'a\\nb\\n')
+child, terminal = pty.fork()
+if child == 0:
+    fcntl.ioctl(1, termios.TIOCSWINSZ, struct.pack('4H', 24, 60, 0, 0))
+    os.dup2(records, 0)
+    os.execv(sys.argv[1], sys.argv[1:])
+shown = b''
+while b'reading' not in shown:
+    shown += os.read(terminal, 4096)
+os.write(terminal, b'\\x03')
+try:
+    while more := os.read(terminal, 4096):
+        shown += more
+except OSError:
+    pass
+sys.stdout.buffer.write(shown)
+";
+
+#[test]
+fn ctrl_c_leaves_no_bar_on_the_screen() {
+    let folder = Folder::new();
+    for line in ["distinct", "filter build -o f.tamis"] {
+        let mut python = Command::new("python3");
+        python.args(["-c", INTERRUPTED, TAMIS]).args(line.split(' ')).env("TERM", "xterm");
+        let shown = Run::new(line, python.current_dir(folder.path("")).output().unwrap()).text();
+        let (bars, rest) = shown.rsplit_once("\r\x1b[2K").unwrap();
+        assert!(!rest.contains("reading") && !bars.contains('\n'), "{shown:?}");
+        assert!(bars.split('\r').all(|bar| bar.trim_start_matches("\x1b[2K").len() < 60), "{shown:?}");
+    }
+}

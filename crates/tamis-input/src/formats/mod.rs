@@ -149,6 +149,8 @@ pub(crate) struct Wanted {
     pub fields: Vec<WantedField>,
     /// Whether blank-separated fields will be taken from its records.
     pub blank_fields: bool,
+    /// Whether to fill [`Records::names`].
+    pub other_names: bool,
     pub strict: bool,
     pub level: Level,
 }
@@ -164,7 +166,7 @@ pub(crate) struct WantedField {
 impl Wanted {
     /// Records only.
     pub fn none(level: Level) -> Self {
-        Self { fields: Vec::new(), blank_fields: false, strict: false, level }
+        Self { fields: Vec::new(), blank_fields: false, other_names: false, strict: false, level }
     }
 
     pub fn add(&mut self, slot: usize, position: usize, name: &str) {

@@ -49,7 +49,7 @@ impl Mark {
 }
 
 /// Whether `text` stands for no value where a number or a time belongs.
-pub(crate) fn is_missing(text: &[u8]) -> bool {
+pub fn is_missing(text: &[u8]) -> bool {
     const WORDS: [&str; 9] = ["", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"];
     WORDS.iter().any(|word| text.trim_ascii().eq_ignore_ascii_case(word.as_bytes()))
 }

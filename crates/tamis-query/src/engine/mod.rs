@@ -167,6 +167,8 @@ pub(crate) fn run<Q: Question>(
     let groups = verdicts.into_iter().map(group).collect();
     Ok(Answer {
         tally,
+        records_known: counts_known,
+        sums: false,
         missing,
         exact,
         complete,

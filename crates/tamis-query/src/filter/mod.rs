@@ -44,7 +44,11 @@ fn not_a_filter(kind: &str) -> tamis::Error {
 /// Asks for `key`, else the client's address if the format has one, else the whole record.
 fn request(input: &Input, key: Option<&str>, raw: bool) -> Request {
     let key = key.or(input.schema().client.as_deref());
-    Request { columns: vec![key.map_or(Column::Record, |key| Column::Text(key.into()))], raw, lenient: false }
+    Request {
+        columns: vec![key.map_or(Column::Record, |key| Column::Text(key.into()))],
+        raw,
+        ..Request::default()
+    }
 }
 
 /// One thread's hashes of the keys in its latest batch.

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use tamis::AnySummary;
-use tamis_input::{Batch, Input};
+use tamis_input::{Batch, Input, TextEncoding};
 
 use super::turns::Turns;
 use super::{Hashes, Intake, not_a_filter, request};
@@ -16,6 +16,8 @@ pub struct Selection<'a> {
     pub key: Option<&'a str>,
     /// Pick those that are not in the filter, and those that have no key or cannot be parsed.
     pub invert: bool,
+    /// Write UTF-8, whatever the encoding of the input.
+    pub decoded: bool,
 }
 
 #[derive(Default)]
@@ -27,7 +29,7 @@ struct Picker {
     picked: u64,
 }
 
-/// Counts the records whose key may be in `saved`, and writes them to `out` after the table's header.
+/// Counts the records whose key may be in `saved`, and writes them to `out` after their table's header.
 ///
 /// Records keep their bytes; one that ends its file without a line end is given one.
 pub fn query(
@@ -44,9 +46,6 @@ pub fn query(
         picker.found.resize(hashes.len(), false);
         filter.contains_hashes(hashes, &mut picker.found);
         picker.text.clear();
-        if let Some(header) = input.schema().header.as_ref().filter(|_| batch.sequence() == 0) {
-            push_record(&mut picker.text, header);
-        }
         let mut found = picker.found.iter();
         let mut last: &[u8] = &[];
         for (key, record) in batch.texts(0).iter().zip(batch.raw().iter()) {
@@ -62,7 +61,7 @@ pub fn query(
         }
     };
 
-    let turns = out.map(Turns::new);
+    let turns = out.map(|out| Turns::new(Sink { out, header: None, encoding: None }));
     let (tally, workers) = pass::run(
         input,
         &request(input, selection.key, true),
@@ -72,7 +71,11 @@ pub fn query(
         |(picker, seat), batch| {
             pick(picker, batch);
             let Some(seat) = seat else { return Ok(()) };
-            seat.take(batch.sequence(), |out| Ok(send(out, &picker.text).map_err(tamis::Error::from)?))
+            let encoding = if selection.decoded { TextEncoding::default() } else { batch.encoding() };
+            let records = encoding.encode(&picker.text);
+            seat.take(batch.sequence(), |sink| {
+                Ok(sink.send(batch.header(), &records, encoding).map_err(tamis::Error::from)?)
+            })
         },
     )?;
     let total = |count: fn(&Picker) -> u64| workers.iter().map(|(picker, _)| count(picker)).sum::<u64>();
@@ -88,8 +91,35 @@ fn push_record(text: &mut Vec<u8>, record: &[u8]) {
     }
 }
 
-/// Flushes too, so that the matches of a slow stream show as they come.
-fn send(out: &mut impl Write, text: &[u8]) -> io::Result<()> {
-    out.write_all(text)?;
-    out.flush()
+/// Where records go, and what it has been told about them.
+struct Sink<W> {
+    out: W,
+    /// The latest header written, without its line end.
+    header: Option<Vec<u8>>,
+    /// That of the latest bytes written.
+    encoding: Option<TextEncoding>,
+}
+
+impl<W: Write> Sink<W> {
+    /// Writes encoded `records`, after their header if it is the first or differs from the one before.
+    /// Flushes too, so that the matches of a slow stream show as they come.
+    fn send(&mut self, header: Option<&[u8]>, records: &[u8], encoding: TextEncoding) -> io::Result<()> {
+        let is_due = |header: &&[u8]| match &self.header {
+            Some(written) => !records.is_empty() && written != header.trim_ascii_end(),
+            None => true,
+        };
+        let mut heading = Vec::new();
+        if let Some(header) = header.filter(is_due) {
+            push_record(&mut heading, header);
+            self.header = Some(header.trim_ascii_end().into());
+        } else if records.is_empty() {
+            return Ok(());
+        }
+        if self.encoding.replace(encoding) != Some(encoding) {
+            self.out.write_all(&encoding.mark())?;
+        }
+        self.out.write_all(&encoding.encode(&heading))?;
+        self.out.write_all(records)?;
+        self.out.flush()
+    }
 }

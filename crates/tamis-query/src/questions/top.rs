@@ -32,7 +32,10 @@ impl TopQuery {
             [key_column(self.key.as_ref())].into_iter().chain(self.value.clone().map(Column::Amount));
         let layout = Layout::new(columns.collect(), &self.grouping, data, data.hashing(settings));
         if self.value.is_some() || data.input().is_none() && data.saved_kind() == Some(WeightedTop::KIND) {
-            engine::run(&Leaders::<Amount>::new(self.rows), &layout, data, settings)
+            Ok(Answer {
+                sums: true,
+                ..engine::run(&Leaders::<Amount>::new(self.rows), &layout, data, settings)?
+            })
         } else {
             engine::run(&Leaders::<u64>::new(self.rows), &layout, data, settings)
         }

@@ -5,9 +5,9 @@ mod survey;
 
 pub use report::{FieldScan, Scan};
 use survey::{Findings, Plan, Shortlists};
-use tamis::Estimate;
 use tamis::sketch::{Budgeted, Goal};
-use tamis_input::{FieldKind, Schema};
+use tamis::{Estimate, Hashing};
+use tamis_input::{Field, FieldKind, Input, Tally};
 
 use crate::engine::{Context, Parts, Question, Verdict};
 use crate::questions::distinct::count_of;
@@ -29,36 +29,56 @@ pub struct ScanQuery {
 }
 
 impl ScanQuery {
-    /// Reads the input, and again if that can make the listed keys exact.
+    /// Reads the input, and again for fields that turn up late, or to make the listed keys exact.
     pub fn run(&self, data: &Data, settings: &Settings) -> Result<Scan> {
         let (Some(input), []) = (data.input(), data.saved()) else {
             let cause = "a scan needs records, and `tamis inspect` describes a saved summary".into();
             return Err(Error::Saved { path: data.saved()[0].clone(), cause });
         };
-        let schema = input.schema();
-        let time = self.time.as_ref().or(schema.time.as_ref());
-        let key = self.key.as_ref().or_else(|| likely_client(schema)).filter(|_| time.is_some());
-        let plan = Plan::new(input, time, key, self.rows, data.hashing(settings));
+        let hashing = data.hashing(settings);
+        let mut plan = self.plan(input, input.schema().fields.clone(), hashing);
+        let mut findings = plan.survey(settings, None)?;
+        if (1..Tally::MOST_OTHER_FIELDS).contains(&findings.tally.other_fields.len()) {
+            let wider = self.plan(input, [plan.fields(), &findings.tally.other_fields].concat(), hashing);
+            if pass::is_allowed_again(input, settings) {
+                // Two sets of summaries would not fit the budget.
+                drop(findings);
+                findings = wider.survey(settings, None)?;
+                plan = wider;
+            }
+        }
         let (leaders, regulars) =
             (Leaders::<u64>::new(self.rows), Regulars(Goal { rows: self.rows, ..Goal::default() }));
         let quantiles = QuantileQuery { quantiles: QUANTILES.into(), ..QuantileQuery::default() };
 
-        let Findings { tally, span, distinct, top, numbers, periods } = plan.survey(settings, None)?;
+        let Findings { tally, span, distinct, top, numbers, not_numbers, periods } = findings;
         let context = Context { records: None, recounted: None, threads: 1 };
         let mut fields = Vec::new();
         let mut tops = Vec::new();
-        for (((field, distinct), top), numbers) in schema.fields.iter().zip(distinct).zip(top).zip(numbers) {
+        let summaries = distinct.into_iter().zip(top).zip(numbers.into_iter().zip(not_numbers));
+        for (field, ((distinct, top), (numbers, not_numbers))) in plan.fields().iter().zip(summaries) {
+            // As in the first records, it takes nine numbers in ten values.
+            let is_number = field.kind == FieldKind::Number && numbers.records >= 9 * not_numbers;
+            let (kind, present) = match field.kind {
+                FieldKind::Number if is_number => (field.kind, numbers.records + not_numbers),
+                FieldKind::Number => (FieldKind::Text, distinct.records),
+                kind => (kind, distinct.records),
+            };
             let count = distinct.summaries.first().map(|summary| count_of(summary, Some(distinct.records)));
             tops.push(leaders.verdict(top.summaries, context)?);
             fields.push(FieldScan {
                 name: field.name.clone(),
-                kind: field.kind,
-                missing: tally.records
-                    - if field.kind == FieldKind::Number { numbers.records } else { distinct.records },
+                kind,
+                missing: tally.records - present,
+                not_numbers: if is_number { not_numbers } else { 0 },
                 distinct: count.unwrap_or(Estimate::exact(0.0)),
                 top: Vec::new(),
                 complete: false,
-                quantiles: quantiles.verdict(numbers.summaries, context)?.rows,
+                quantiles: if is_number {
+                    quantiles.verdict(numbers.summaries, context)?.rows
+                } else {
+                    Vec::new()
+                },
             });
         }
         let (clock, followed) = (plan.clock_for(span), periods.records);
@@ -80,17 +100,20 @@ impl ScanQuery {
             }
         }
 
-        let mut exact = persistent.exact && persistent.complete;
+        let unlisted: Vec<_> = tally.other_fields.iter().map(|field| field.name.clone()).collect();
+        let mut exact = persistent.exact && persistent.complete && unlisted.is_empty();
         for (field, top) in fields.iter_mut().zip(tops) {
             let figures = field.quantiles.iter().map(|row| &row.estimate).chain([&field.distinct]);
             exact &= top.exact && top.complete && figures.into_iter().all(Estimate::is_exact);
             (field.top, field.complete) = (top.rows, top.complete);
         }
-        let persistent = key.zip(span.0).map(|(key, (first, last))| {
+        let persistent = plan.key().zip(span.0).map(|(key, (first, last))| {
             let mut ends = Vec::new();
             clock.periods_of(&[first, last], &mut ends);
             let answer = Answer {
                 tally: tally.clone(),
+                records_known: true,
+                sums: false,
                 missing: tally.records - followed,
                 exact: persistent.exact && persistent.complete,
                 complete: persistent.complete,
@@ -99,9 +122,17 @@ impl ScanQuery {
                 groups: vec![Group { period: None, name: None, records: followed, rows: persistent.rows }],
                 summary: None,
             };
-            (key.clone(), answer)
+            (key.into(), answer)
         });
-        Ok(Scan { tally, format: schema.format, exact, fields, span: span.0, persistent })
+        Ok(Scan { tally, format: input.schema().format, exact, fields, unlisted, span: span.0, persistent })
+    }
+
+    fn plan<'a>(&self, input: &'a Input, fields: Vec<Field>, hashing: Hashing) -> Plan<'a> {
+        let schema = input.schema();
+        let first_time = fields.iter().find(|field| field.kind == FieldKind::Time).map(|field| &field.name);
+        let time = self.time.as_ref().or(schema.time.as_ref()).or(first_time).cloned();
+        let key = self.key.as_ref().or(schema.client.as_ref()).or_else(|| likely_client(&fields)).cloned();
+        Plan::new(input, fields, time, key, self.rows, hashing)
     }
 }
 
@@ -119,16 +150,16 @@ fn improve<Q: Question>(
     Ok(())
 }
 
-/// The format's client address, else the first field named like one, else the first field of text.
-fn likely_client(schema: &Schema) -> Option<&String> {
+/// The first field named like a client, else the field of text in which the most values come back.
+fn likely_client(fields: &[Field]) -> Option<&String> {
     const WORDS: [&str; 10] =
         ["ip", "client", "src", "orig", "remote", "addr", "address", "user", "host", "key"];
     let named = WORDS.iter().find_map(|word| {
         let has_word = |name: &str| {
             name.split(|c: char| !c.is_alphanumeric()).any(|part| part.eq_ignore_ascii_case(word))
         };
-        schema.fields.iter().find(|field| field.kind != FieldKind::Time && has_word(&field.name))
+        fields.iter().find(|field| field.kind != FieldKind::Time && has_word(&field.name))
     });
-    let text = || schema.fields.iter().find(|field| field.kind == FieldKind::Text);
-    schema.client.as_ref().or(named.or_else(text).map(|field| &field.name))
+    let texts = fields.iter().filter(|field| field.kind == FieldKind::Text);
+    named.or_else(|| texts.rev().max_by_key(|field| field.repeated)).map(|field| &field.name)
 }

@@ -15,6 +15,8 @@ pub struct Scan {
     pub exact: bool,
     /// The fields, in the input's order.
     pub fields: Vec<FieldScan>,
+    /// The fields that turned up late and have no figures, since the input could not be read again for them.
+    pub unlisted: Vec<String>,
     /// The earliest and the latest time, in Unix seconds.
     pub span: Option<(i64, i64)>,
     /// The field whose keys were followed over time, and those seen in the most periods.
@@ -26,10 +28,12 @@ pub struct Scan {
 pub struct FieldScan {
     /// Its name.
     pub name: String,
-    /// What its first records hold.
+    /// What it holds.
     pub kind: FieldKind,
     /// Records without it.
     pub missing: u64,
+    /// Records with text in a field of numbers, which its quantiles leave out.
+    pub not_numbers: u64,
     /// How many different values it has.
     pub distinct: Estimate,
     /// Its most frequent values.

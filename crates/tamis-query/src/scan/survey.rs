@@ -1,12 +1,15 @@
 //! One pass that feeds the summaries of every field. Fields share a budget as groups do.
 
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use tamis::key::mix;
 use tamis::sketch::{Budgeted, Distinct, Goal, Persistent, Quantiles, Shortlist, Top};
 use tamis::table::Table;
 use tamis::{GroupKey, Hashing};
-use tamis_input::{Batch, Column, FieldKind, Input, MISSING_TIME, Request, Tally, Texts};
+use tamis_input::{
+    Batch, Column, Field, FieldKind, Input, MISSING_TIME, Request, Tally, Texts, is_missing_number,
+};
 
 use crate::engine::{Parts, Picked, Pool};
 use crate::period::{Clock, Extent};
@@ -25,7 +28,8 @@ pub(super) struct Plan<'a> {
     /// For each field, the column that has it as numbers.
     numbers: Vec<Option<usize>>,
     time: Option<usize>,
-    key: Option<usize>,
+    /// The key, with its column.
+    key: Option<(String, usize)>,
     clocks: [Clock; 3],
     rows: usize,
     hashing: Hashing,
@@ -38,6 +42,8 @@ pub(super) struct Findings {
     pub distinct: Vec<Parts<Distinct>>,
     pub top: Vec<Parts<Top>>,
     pub numbers: Vec<Parts<Quantiles>>,
+    /// For each field of numbers, how many records have text in it.
+    pub not_numbers: Vec<u64>,
     pub periods: Parts<Persistent>,
 }
 
@@ -69,6 +75,7 @@ struct Pools {
     distinct: Pool<Distinct>,
     top: Pool<Top>,
     numbers: Pool<Quantiles>,
+    not_numbers: Vec<AtomicU64>,
     /// One for each length. The span only grows, so one that has become too short is dropped.
     periods: [std::sync::RwLock<Option<Pool<Persistent>>>; 3],
     span: Mutex<Extent>,
@@ -85,12 +92,12 @@ struct Scratch {
 impl<'a> Plan<'a> {
     pub fn new(
         input: &'a Input,
-        time: Option<&String>,
-        key: Option<&String>,
+        fields: Vec<Field>,
+        time: Option<String>,
+        key: Option<String>,
         rows: usize,
         hashing: Hashing,
     ) -> Self {
-        let fields = &input.schema().fields;
         let mut columns: Vec<_> = fields.iter().map(|field| Column::Text(field.name.clone())).collect();
         let mut add = |column| {
             columns.push(column);
@@ -100,12 +107,12 @@ impl<'a> Plan<'a> {
             .iter()
             .map(|field| (field.kind == FieldKind::Number).then(|| add(Column::Float(field.name.clone()))));
         let numbers = numbers.collect();
-        let time = time.map(|time| add(Column::Time(Some(time.clone()))));
-        let key = key.map(|key| add(Column::Text(key.clone())));
+        let time = time.map(|time| add(Column::Time(Some(time))));
+        let key = key.map(|key| (key.clone(), add(Column::Text(key))));
         let clocks = LENGTHS.map(|length| Clock::new(Every::Seconds(length), input.timezone()));
         Self {
             input,
-            request: Request { columns, raw: false, lenient: true },
+            request: Request { columns, raw: false, lenient: true, survey: Some(fields) },
             numbers,
             time,
             key,
@@ -113,6 +120,26 @@ impl<'a> Plan<'a> {
             rows,
             hashing,
         }
+    }
+
+    pub fn fields(&self) -> &[Field] {
+        self.request.survey.as_deref().unwrap_or_default()
+    }
+
+    /// The field whose keys are followed over time.
+    pub fn key(&self) -> Option<&str> {
+        self.key.as_ref().map(|(name, _)| name.as_str())
+    }
+
+    /// The budgets of all distinct counts, all top keys, all quantiles, and the periods of each length.
+    /// What the input has no use for goes to the others, and so does more as there are more fields.
+    fn shares(&self, memory: usize) -> [usize; 4] {
+        let fields = self.numbers.len().max(1);
+        let follows_keys = self.time.is_some() && self.key.is_some();
+        let periods = if follows_keys { memory / (8 + fields / 32) } else { 0 };
+        let weights = [2 * fields, 2 * fields, fields.min(4 * self.numbers.iter().flatten().count())];
+        let unit = (memory - LENGTHS.len() * periods) / weights.iter().sum::<usize>();
+        [unit * weights[0], unit * weights[1], unit * weights[2], periods]
     }
 
     pub fn clock_for(&self, span: Extent) -> Clock {
@@ -133,14 +160,15 @@ impl<'a> Plan<'a> {
         fn pool<S: Budgeted>(blank: S, budget: usize) -> Pool<S> {
             Pool::new(blank.with_memory(budget / 2), Some(budget))
         }
-        let (hashing, eighth) = (self.hashing, settings.memory / 8);
+        let (hashing, [distinct, top, numbers, periods]) = (self.hashing, self.shares(settings.memory));
         let regulars = Persistent::new(Goal { rows: self.rows, ..Goal::default() })?
             .with_hashing(hashing)
-            .with_memory(eighth);
+            .with_memory(periods);
         let pools = Pools {
-            distinct: pool(Distinct::with_error(DEFAULT_ERROR)?.with_hashing(hashing), 2 * eighth),
-            top: pool(Top::new(self.rows).with_hashing(hashing), 2 * eighth),
-            numbers: pool(Quantiles::new(), eighth),
+            distinct: pool(Distinct::with_error(DEFAULT_ERROR)?.with_hashing(hashing), distinct),
+            top: pool(Top::new(self.rows).with_hashing(hashing), top),
+            numbers: pool(Quantiles::new(), numbers),
+            not_numbers: self.numbers.iter().map(|_| AtomicU64::new(0)).collect(),
             periods: LENGTHS.map(|_| Some(Pool::new(regulars.clone(), None)).into()),
             span: Mutex::new(only.map(|only| only.span).unwrap_or_default()),
         };
@@ -156,9 +184,10 @@ impl<'a> Plan<'a> {
         let (tally, _) =
             pass::run(self.input, &self.request, pass::Order::Any, settings, Scratch::default, take)
                 .map_err(|error| match error {
-                    Error::Memory(_) => {
-                        Error::Memory(format!("{} fields do not fit the memory budget", self.numbers.len()))
-                    }
+                    Error::Memory(_) => Error::Memory(match self.numbers.len() {
+                        1 => "the field does not fit the memory budget".into(),
+                        fields => format!("{fields} fields do not fit the memory budget"),
+                    }),
                     other => other,
                 })?;
         let span = pools.span.into_inner().expect("another thread panicked");
@@ -170,6 +199,7 @@ impl<'a> Plan<'a> {
             distinct: by_position(pools.distinct, self.numbers.len()),
             top: by_position(pools.top, self.numbers.len()),
             numbers: by_position(pools.numbers, self.numbers.len()),
+            not_numbers: pools.not_numbers.into_iter().map(AtomicU64::into_inner).collect(),
             periods: periods.and_then(|pool| by_position(pool, 1).pop()).unwrap_or_default(),
         })
     }
@@ -201,6 +231,13 @@ impl<'a> Plan<'a> {
                 }
                 numbers.add_many(values)
             })??;
+            if values.len() < hashes.len() {
+                let is_text = |(value, text): &(&f64, &[u8])| {
+                    value.is_nan() && !text.is_empty() && !is_missing_number(text)
+                };
+                let texts = batch.floats(column).iter().zip(keys.iter()).filter(is_text).count();
+                pools.not_numbers[field].fetch_add(texts as u64, Relaxed);
+            }
         }
         Ok(())
     }
@@ -220,7 +257,7 @@ impl<'a> Plan<'a> {
             span.join(here);
             self.length_for(*span)
         };
-        let Some(keys) = self.key.map(|key| batch.texts(key)) else { return Ok(()) };
+        let Some(keys) = self.key.as_ref().map(|key| batch.texts(key.1)) else { return Ok(()) };
         scratch.lacking.clear();
         scratch.lacking.extend(times.iter().map(|&time| time == MISSING_TIME));
         self.pick(&mut scratch.picked, keys, only.map(|only| &only.periods), &scratch.lacking);

@@ -21,8 +21,8 @@ pub const VERSION: u16 = 1;
 /// The name of a section.
 pub type Tag = [u8; 4];
 
-/// The high bit and the line end show up a transfer in text mode.
-const MAGIC: [u8; 8] = *b"\x89TAMIS\r\n";
+/// How every file starts. The high bit and the line end show up a transfer in text mode.
+pub const MAGIC: [u8; 8] = *b"\x89TAMIS\r\n";
 const ALIGNMENT: usize = 64;
 /// Each checksum covers this many bytes of a section.
 const PAGE: usize = 1 << 20;

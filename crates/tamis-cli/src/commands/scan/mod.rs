@@ -7,15 +7,16 @@ use std::num::NonZeroUsize;
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::Serialize;
-use tamis_input::{FieldKind, Options};
+use tamis_input::{FieldKind, Options, Tally};
 use tamis_query::{FieldScan, Scan, ScanQuery};
 
 use super::persistent::PersistentView;
 use super::question::watched;
 use super::{distinct, quantiles, top};
-use crate::flags::{Budget, Reading, Time};
+use crate::flags::{Budget, Reading, Time, positive};
 use crate::output::answer::{View, heading, rows};
 use crate::output::screen::Line;
+use crate::output::text::{counted, some_names};
 use crate::output::{Cell, Output, Record, Report, Screen, Stdout, notes};
 
 /// Show what is in a log or a table
@@ -30,7 +31,7 @@ pub struct Args {
     #[command(flatten)]
     time: Time,
     /// How many top keys to give for each field, and how many persistent keys
-    #[arg(short = 'n', long, value_name = "N", default_value = "5")]
+    #[arg(short = 'n', long, value_name = "N", default_value = "5", value_parser = positive::<NonZeroUsize>)]
     rows: NonZeroUsize,
     #[command(flatten)]
     output: Output,
@@ -44,15 +45,21 @@ impl Args {
     pub fn run(self, out: &mut Stdout) -> Result<()> {
         let query = ScanQuery { key: self.key, time: self.time.time, rows: self.rows.get() };
         let options = Options { tables: true, ..self.reading.options(&[&query.key, &query.time]) };
-        let findings = watched(&self.reading, &options, &self.budget.settings()?, |data, settings| {
-            let name = match data.input().map_or(&[][..], |input| input.sources()) {
-                [only] => only.name().into(),
-                several => format!("{} files", several.len()),
-            };
-            Ok(Findings { name, scan: query.run(data, settings)? })
-        })?;
+        let findings = watched(
+            &self.reading,
+            &options,
+            self.budget.secret()?,
+            &self.budget.settings(),
+            |data, settings| {
+                let name = match data.input().map_or(&[][..], |input| input.sources()) {
+                    [only] => only.name().into(),
+                    several => format!("{} files", several.len()),
+                };
+                Ok(Findings { name, scan: query.run(data, settings)? })
+            },
+        )?;
         self.output.write(&findings, out)?;
-        notes::left_out(&findings.scan.tally, 0);
+        findings.notes();
         Ok(())
     }
 }
@@ -64,6 +71,28 @@ struct Findings {
 }
 
 impl Findings {
+    /// Tells what the figures leave out.
+    fn notes(&self) {
+        let Scan { tally, fields, unlisted, .. } = &self.scan;
+        notes::left_out(tally, 0);
+        for FieldScan { name, not_numbers, .. } in fields.iter().filter(|field| field.not_numbers > 0) {
+            notes::note(format_args!(
+                "the quantiles of {name:?} leave out {} with text there",
+                counted(*not_numbers, "record")
+            ));
+        }
+        if !unlisted.is_empty() {
+            let why = match unlisted.len() {
+                Tally::MOST_OTHER_FIELDS.. => "there are too many to list",
+                _ => "a scan of files, without --one-pass, has them",
+            };
+            notes::note(format_args!(
+                "fields that turned up late are left out: {}; {why}",
+                some_names(unlisted.iter())
+            ));
+        }
+    }
+
     /// The first and the last time.
     fn span(&self) -> Option<[Timestamp; 2]> {
         let (first, last) = self.scan.span?;
@@ -150,7 +179,7 @@ impl Report for Findings {
                 .with("complete", answer.complete)
                 .with("rows", rows(answer).map(|(_, row)| view.record(row, answer)).collect::<Vec<_>>())
         });
-        heading(&scan.tally, 0, scan.exact)
+        heading(&scan.tally, true, 0, scan.exact)
             .with("format", scan.format.to_string())
             .with("first", self.span().map(|[first, _]| first.to_string()))
             .with("last", self.span().map(|[_, last]| last.to_string()))

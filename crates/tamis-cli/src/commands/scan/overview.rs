@@ -115,7 +115,7 @@ fn frequent(field: &FieldScan, records: u64, width: usize) -> Line {
     let Some(first) = field.top.first() else { return Line::default() };
     let verdict = match field.kind {
         FieldKind::Time => Some("times"),
-        _ if records == 1 || first.lower > 1.into() => None,
+        _ if field.distinct.value <= 1.0 || first.lower > 1.into() => None,
         _ if first.upper == 1.into() && field.complete => Some("all different"),
         _ => Some("none stands out"),
     };
@@ -153,6 +153,10 @@ fn persistent(scan: &Scan, width: usize) -> Vec<Line> {
 fn legend(scan: &Scan) -> Vec<Line> {
     if scan.exact {
         return Vec::new();
+    }
+    if !scan.unlisted.is_empty() {
+        let left_out = format!("{} left out", counted(scan.unlisted.len() as u64, "more field"));
+        return vec![Line::new(FAINT, left_out + "; ").and(ESTIMATE, "~").and(FAINT, " marks any estimate")];
     }
     let is_complete = scan.fields.iter().all(|field| field.complete)
         && scan.persistent.iter().all(|(_, answer)| answer.complete);

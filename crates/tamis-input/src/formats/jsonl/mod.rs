@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use bstr::ByteSlice;
 use fearless_simd::dispatch;
+use tamis::simd::Level;
 
 use self::scan::{Kind, Name, Scanner, Value, Visitor};
 use super::lines::Lines;
@@ -25,13 +26,13 @@ pub(super) const DRIVER: Driver = Driver {
 };
 
 /// Shows `visitor` the members of `line`, and says whether it is a JSON object.
-fn visit(clues: &Clues, line: &[u8], visitor: &mut impl Visitor) -> bool {
+fn visit(level: Level, line: &[u8], visitor: &mut impl Visitor) -> bool {
     let record = Span::new(0, line.len());
-    dispatch!(clues.settings.level, simd => Scanner::default().object(simd, line, record, visitor).is_some())
+    dispatch!(level, simd => Scanner::default().object(simd, line, record, visitor).is_some())
 }
 
 fn is_object(clues: &Clues, line: &[u8]) -> bool {
-    visit(clues, line, &mut Tracker::new(&[Node::default()], &mut []))
+    visit(clues.settings.level, line, &mut Tracker::new(&[Node::default()], &mut []))
 }
 
 fn recognises(clues: &Clues) -> bool {
@@ -65,9 +66,10 @@ fn layout(clues: &Clues) -> Result<Layout, String> {
     }
     for line in clues.head.lines().take(if inherited.is_some() { 10 } else { usize::MAX }) {
         if is_object(clues, line) {
-            visit(clues, line, &mut census);
+            visit(clues.settings.level, line, &mut census);
         }
     }
+    census.names.truncate(MOST_NAMES);
     let layout = Layout::new(Format::Jsonl, clues.head, &[]);
     Ok(Layout { names: census.names, has_open_fields: true, ..layout })
 }
@@ -83,7 +85,7 @@ struct Census {
 
 impl Census {
     fn add(&mut self, name: &[u8]) {
-        if self.names.len() < MOST_NAMES && !self.known.contains(name) {
+        if !self.known.contains(name) {
             self.known.insert(name.into());
             self.names.push(name.to_str_lossy().into());
         }
@@ -123,12 +125,14 @@ struct Node {
 struct Tracker<'a> {
     nodes: &'a [Node],
     found: &'a mut [Option<Value>],
+    /// How many members it has been shown, less the objects and the wanted values among them.
+    others: isize,
 }
 
 impl<'a> Tracker<'a> {
     fn new(nodes: &'a [Node], found: &'a mut [Option<Value>]) -> Self {
         found.fill(None);
-        Self { nodes, found }
+        Self { nodes, found, others: 0 }
     }
 }
 
@@ -136,6 +140,7 @@ impl Visitor for Tracker<'_> {
     #[inline(always)]
     fn member(&mut self, place: usize, name: Name) -> Option<usize> {
         let node = &self.nodes[place];
+        self.others += 1;
         if node.lengths >> (name.len() % 64) & 1 == 0 {
             return None;
         }
@@ -146,6 +151,7 @@ impl Visitor for Tracker<'_> {
     /// A name that holds a dot wins over nesting, and of equal names the last wins.
     #[inline(always)]
     fn value(&mut self, place: usize, value: Value) -> bool {
+        self.others -= isize::from(value.kind == Kind::Object || self.nodes[place].field.is_some());
         let Some(field) = self.nodes[place].field else { return false };
         if self.found[field].is_none_or(|earlier| value.depth <= earlier.depth) {
             self.found[field] = Some(value);
@@ -160,6 +166,7 @@ struct Jsonl {
     /// The slot of each wanted field.
     slots: Vec<usize>,
     strict: bool,
+    other_names: bool,
 }
 
 impl Jsonl {
@@ -189,7 +196,13 @@ impl Jsonl {
             }
         }
         let slots = wanted.fields.iter().map(|field| field.slot).collect();
-        Self { lines: Lines::new(layout, wanted.level), nodes, slots, strict: wanted.strict }
+        Self {
+            lines: Lines::new(layout, wanted.level),
+            nodes,
+            slots,
+            strict: wanted.strict,
+            other_names: wanted.other_names,
+        }
     }
 }
 
@@ -210,20 +223,25 @@ impl Splitter for Jsonl {
 
     fn split(&self, text: &[u8], out: &mut Records) {
         self.lines.split_filled(text, out);
-        if self.slots.is_empty() && !self.strict {
+        if self.slots.is_empty() && !self.strict && !self.other_names {
             return;
         }
         let (mut scanner, mut found) = (Scanner::default(), vec![None; self.slots.len()]);
-        let mut alike = 0;
+        let (mut alike, mut census) = (0, Census::default());
         dispatch!(self.lines.level, simd => {
             for (row, &record) in out.spans.iter().enumerate() {
                 // Where records seldom look alike, trying costs more than it saves.
                 let is_alike = 4 * alike + 24 > 3 * row
                     && scanner.alike(simd, text, record, &mut Tracker::new(&self.nodes, &mut found)).is_some();
                 alike += usize::from(is_alike);
-                if !is_alike && scanner.object(simd, text, record, &mut Tracker::new(&self.nodes, &mut found)).is_none() {
-                    out.faults.push((row, Misread::Syntax("is not a JSON object on one line")));
-                    found.fill(None);
+                if !is_alike {
+                    let mut tracker = Tracker::new(&self.nodes, &mut found);
+                    if scanner.object(simd, text, record, &mut tracker).is_none() {
+                        out.faults.push((row, Misread::Syntax("is not a JSON object on one line")));
+                        found.fill(None);
+                    } else if self.other_names && tracker.others > 0 {
+                        visit(self.lines.level, record.of(text), &mut census);
+                    }
                 }
                 for (&slot, value) in self.slots.iter().zip(&found) {
                     out.present[slot] |= value.is_some();
@@ -231,5 +249,6 @@ impl Splitter for Jsonl {
                 }
             }
         });
+        out.names = census.names;
     }
 }
