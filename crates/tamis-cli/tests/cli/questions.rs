@@ -89,3 +89,8 @@ fn a_second_pass_makes_counts_exact() {
         assert_eq!(answer, "key,count,lower,upper\noften,2000,2000,2000\n");
     }
 }
+
+#[test]
+fn a_line_of_blanks_is_no_record() {
+    assert_eq!(Folder::new().pipe("a\n \t\n\n a\n  \r\na\n", "top").text(), "2\ta\n1\t a\n");
+}

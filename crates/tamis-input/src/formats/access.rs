@@ -189,7 +189,7 @@ impl Splitter for Access {
     }
 
     fn split(&self, text: &[u8], out: &mut Records) {
-        self.lines.split_filled(text, out);
+        self.lines.split(text, out);
         let wanted = &self.wanted.fields[..];
         if wanted.is_empty() && !self.wanted.strict {
             return;

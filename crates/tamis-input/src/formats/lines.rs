@@ -51,7 +51,7 @@ fn layout(clues: &Clues) -> Result<Layout, String> {
     Ok(layout)
 }
 
-/// Finds the lines that are not empty.
+/// Finds the lines that hold more than blanks.
 #[derive(Clone, Copy)]
 pub(super) struct Lines {
     pub eol: u8,
@@ -61,12 +61,6 @@ pub(super) struct Lines {
 impl Lines {
     pub fn new(layout: &Layout, level: Level) -> Self {
         Self { eol: layout.eol, level }
-    }
-
-    /// Like [`Splitter::split`], but a line of nothing but blanks is no record either.
-    pub fn split_filled(&self, text: &[u8], out: &mut Records) {
-        self.split(text, out);
-        out.spans.retain(|line| !line.of(text).trim_ascii_start().is_empty());
     }
 }
 
@@ -88,8 +82,9 @@ impl Splitter for Lines {
         if index.has_cr {
             drop_returns(text, &mut out.spans);
         }
-        if out.spans.iter().fold(false, |any, line| any | line.is_empty()) {
-            out.spans.retain(|line| !line.is_empty());
+        // An empty line starts with its line end.
+        if out.spans.iter().fold(false, |any, line| any | (text[line.start as usize] <= b' ')) {
+            out.spans.retain(|line| !line.of(text).trim_ascii_start().is_empty());
         }
     }
 }

@@ -222,7 +222,7 @@ impl Splitter for Jsonl {
     }
 
     fn split(&self, text: &[u8], out: &mut Records) {
-        self.lines.split_filled(text, out);
+        self.lines.split(text, out);
         if self.slots.is_empty() && !self.strict && !self.other_names {
             return;
         }
