@@ -44,7 +44,7 @@ pub struct Hint {
     slots: usize,
 }
 
-/// How many slots a probe tests at a time.
+/// How many slots a probe tests at a time. It starts at a multiple of this, so at a cache line.
 const WINDOW: usize = 4;
 
 #[inline(always)]
@@ -117,10 +117,8 @@ impl<V: Pod> Table<V> {
     pub fn prefetch(&self, hash: u64) {
         let home = self.slots.as_ptr().wrapping_add(self.home(hash));
         prefetch(home);
-        let last = (WINDOW - 1) * size_of::<Slot<V>>() + 7;
-        prefetch(home.wrapping_byte_add(last));
-        if last > 64 {
-            prefetch(home.wrapping_byte_add(last / 2));
+        if WINDOW * size_of::<Slot<V>>() > 64 {
+            prefetch(home.wrapping_byte_add(64));
         }
     }
 
@@ -196,7 +194,7 @@ impl<V: Pod> Table<V> {
 
     #[inline(always)]
     fn home(&self, hash: u64) -> usize {
-        ((u128::from(hash.wrapping_mul(self.multiplier)) * self.slots.len() as u128) >> 64) as usize
+        ((u128::from(hash.wrapping_mul(self.multiplier)) * self.slots.len() as u128) >> 64) as usize & !(WINDOW - 1)
     }
 
     /// The slot that holds `hash`, or else the empty one where it belongs.
