@@ -4,15 +4,11 @@
 //! *locate*, which finds the key's place and starts loading it, and *probe*, which does the work
 //! there. The driver keeps *locate* some keys ahead of *probe*, so the trips overlap.
 
-use std::ops::Range;
-
-use crate::table::Hint;
-
 /// How many keys a batch call hashes at a time. Their hashes stay in the nearest cache.
 pub(crate) const CHUNK: usize = 1024;
 
 /// How many keys *locate* runs ahead.
-const AHEAD: usize = 32;
+pub(crate) const AHEAD: usize = 32;
 
 /// Calls `locate(state, i)` and, some keys later, `probe(state, i, place)`, for each `i` below
 /// `len` in order. `locate` should prefetch the place that it returns.
@@ -55,53 +51,4 @@ impl Iterator for Picked {
         self.0 &= self.0 - 1;
         Some(at as usize)
     }
-}
-
-/// State that is kept in a [`Table`](crate::table::Table).
-pub(crate) trait Locate {
-    /// Starts loading the memory for `hash`.
-    fn prefetch(&self, hash: u64);
-
-    /// Finds its place, by reading alone.
-    #[inline(always)]
-    fn hint(&self, _hash: u64) -> Hint {
-        Hint::default()
-    }
-}
-
-/// Offers `keys` to `add` until it refuses one, and returns where it stopped.
-///
-/// Keys go in groups through three steps: loading, finding and changing. Kept apart, no search
-/// waits behind a store whose address is still being worked out. The loop is compiled for the CPU's
-/// own bit-counting instructions.
-#[inline(always)]
-pub(crate) fn feed<S: Locate>(
-    state: &mut S,
-    keys: Range<usize>,
-    hash: impl Fn(usize) -> u64,
-    mut add: impl FnMut(&mut S, usize, u64, Hint) -> bool,
-) -> usize {
-    fearless_simd::dispatch!(crate::simd::level(), _ => {
-        let (mut coming, mut found) = ([0; AHEAD], [(0, Hint::default()); AHEAD]);
-        for (coming, at) in coming.iter_mut().zip(keys.clone()) {
-            *coming = hash(at);
-            state.prefetch(*coming);
-        }
-        for start in keys.clone().step_by(AHEAD) {
-            let group = start..keys.end.min(start + AHEAD);
-            for ((found, coming), at) in found.iter_mut().zip(&mut coming).zip(group.clone()) {
-                *found = (*coming, state.hint(*coming));
-                if at + AHEAD < keys.end {
-                    *coming = hash(at + AHEAD);
-                    state.prefetch(*coming);
-                }
-            }
-            for (&(hash, hint), at) in found.iter().zip(group) {
-                if !add(state, at, hash, hint) {
-                    return at;
-                }
-            }
-        }
-        keys.end
-    })
 }

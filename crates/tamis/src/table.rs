@@ -6,10 +6,10 @@
 use std::hash::{BuildHasher, RandomState};
 
 use bytemuck::{Pod, Zeroable};
-use fearless_simd::prelude::*;
-use fearless_simd::{dispatch, u64x4};
+use fearless_simd::dispatch;
+use std::hint::select_unpredictable;
 
-use crate::batch::Picked;
+use crate::batch::{AHEAD, Picked};
 use crate::buffer::Buffer;
 use crate::simd::{self, prefetch};
 
@@ -36,16 +36,22 @@ pub struct Table<V: Pod> {
     multiplier: u64,
 }
 
-/// Where a search ended. It stays safe to use whatever happens to the table afterwards.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Hint {
-    at: usize,
-    /// The table's size then, which is another once it has grown.
-    slots: usize,
-}
-
 /// How many slots a probe tests at a time. It starts at a multiple of this, so at a cache line.
 const WINDOW: usize = 4;
+
+#[inline(always)]
+fn home(hash: u64, multiplier: u64, slots: usize) -> usize {
+    ((u128::from(hash.wrapping_mul(multiplier)) * slots as u128) >> 64) as usize & !(WINDOW - 1)
+}
+
+#[inline(always)]
+fn prefetch_window<V>(slots: &[Slot<V>], home: usize) {
+    let window = slots.as_ptr().wrapping_add(home);
+    prefetch(window);
+    if WINDOW * size_of::<Slot<V>>() > 64 {
+        prefetch(window.wrapping_byte_add(64));
+    }
+}
 
 #[inline(always)]
 fn ends_probe(found: u64, hash: u64) -> bool {
@@ -115,11 +121,7 @@ impl<V: Pod> Table<V> {
     /// Starts loading the place where `hash` would be.
     #[inline(always)]
     pub fn prefetch(&self, hash: u64) {
-        let home = self.slots.as_ptr().wrapping_add(self.home(hash));
-        prefetch(home);
-        if WINDOW * size_of::<Slot<V>>() > 64 {
-            prefetch(home.wrapping_byte_add(64));
-        }
+        prefetch_window(&self.slots, self.home(hash));
     }
 
     /// The value of `hash`.
@@ -138,28 +140,59 @@ impl<V: Pod> Table<V> {
     /// The value of `hash`, which is zero if it is new. `None` if it is new and the table is full.
     #[inline(always)]
     pub fn entry(&mut self, hash: u64) -> Option<&mut V> {
-        self.entry_near(hash, self.hint(hash))
-    }
-
-    /// Searches for `hash` now, for a later [`entry_near`](Self::entry_near) on this table.
-    #[inline(always)]
-    pub fn hint(&self, hash: u64) -> Hint {
-        Hint { at: self.find(hash.max(1)), slots: self.slots.len() }
-    }
-
-    /// As [`entry`](Self::entry), without a search unless `hint` is out of date.
-    #[inline(always)]
-    pub fn entry_near(&mut self, hash: u64, hint: Hint) -> Option<&mut V> {
         let hash = hash.max(1);
-        // Whether a key is new cannot be predicted, so only a full table branches on it.
-        let vacancy = if self.len < self.room { 0 } else { hash };
-        let holds =
-            self.slots.get(hint.at).is_some_and(|slot| (slot.hash ^ hash).min(slot.hash ^ vacancy) == 0);
-        let at = if holds && hint.slots == self.slots.len() { hint.at } else { self.make_room_for(hash)? };
-        let slot = &mut self.slots[at];
-        self.len += usize::from(slot.hash == 0);
-        slot.hash = hash;
-        Some(&mut slot.value)
+        let mut at = self.find(hash);
+        if self.slots[at].hash == 0 {
+            if self.len >= self.room {
+                at = self.make_room_for(hash)?;
+            }
+            self.slots[at].hash = hash;
+            self.len += 1;
+        }
+        Some(&mut self.slots[at].value)
+    }
+
+    /// The short way through a batch, for the 64 hashes from `start`. Where `hashes[i]` is in the
+    /// table and near its home, `revise(i, value)` gives its new value and whether to keep that.
+    ///
+    /// Returns the others, counted from `start`, for the caller to take the long way. No branch here
+    /// depends on a key, and later hashes are prefetched.
+    #[inline(always)]
+    pub(crate) fn revise(
+        &mut self,
+        hashes: &[u64],
+        start: usize,
+        revise: impl Fn(usize, V) -> (V, bool),
+    ) -> Picked {
+        if start == 0 {
+            hashes.iter().take(AHEAD).for_each(|&hash| self.prefetch(hash));
+        }
+        let (multiplier, slots) = (self.multiplier, &mut *self.slots);
+        let group = &hashes[start..hashes.len().min(start + Picked::MOST)];
+        let later = hashes.get(start + AHEAD..).unwrap_or_default();
+        dispatch!(simd::level(), _ => {
+            // All are found before any is changed, so that no search waits behind a store.
+            let mut places = [0; Picked::MOST];
+            for (at, (place, &hash)) in places.iter_mut().zip(group).enumerate() {
+                if let Some(&later) = later.get(at) {
+                    prefetch_window(slots, home(later, multiplier, slots.len()));
+                }
+                let home = home(hash, multiplier, slots.len());
+                if let Some(window) = slots.get(home..home + WINDOW) {
+                    let holder = |found, slot: usize| select_unpredictable(window[slot].hash == hash, slot, found);
+                    *place = home + (1..WINDOW).fold(0, holder);
+                }
+            }
+            let (mut others, mut unused) = (0, V::zeroed());
+            for (at, (&place, &hash)) in places.iter().zip(group).enumerate() {
+                let slot = &mut slots[place];
+                let (value, keep) = revise(start + at, slot.value);
+                let done = keep & (slot.hash == hash.max(1));
+                *select_unpredictable(done, &mut slot.value, &mut unused) = value;
+                others |= u64::from(!done) << at;
+            }
+            Picked(others)
+        })
     }
 
     /// How many more entries it takes.
@@ -194,7 +227,7 @@ impl<V: Pod> Table<V> {
 
     #[inline(always)]
     fn home(&self, hash: u64) -> usize {
-        ((u128::from(hash.wrapping_mul(self.multiplier)) * self.slots.len() as u128) >> 64) as usize & !(WINDOW - 1)
+        home(hash, self.multiplier, self.slots.len())
     }
 
     /// The slot that holds `hash`, or else the empty one where it belongs.
@@ -221,10 +254,10 @@ impl<V: Pod> Table<V> {
         found.expect("a table always has an empty slot")
     }
 
-    /// The slot for `hash`, after growing if it is new and the table is full.
+    /// The slot for `hash`, which is new, once the table has grown.
     #[cold]
     fn make_room_for(&mut self, hash: u64) -> Option<usize> {
-        while self.len >= self.room && self.get(hash).is_none() {
+        while self.len >= self.room {
             if self.slots.len() >= self.max_slots {
                 return None;
             }
@@ -253,49 +286,17 @@ impl<V: Pod> Table<V> {
     }
 }
 
-impl<V: Pod> crate::batch::Locate for Table<V> {
-    #[inline(always)]
-    fn prefetch(&self, hash: u64) {
-        self.prefetch(hash);
-    }
-
-    #[inline(always)]
-    fn hint(&self, hash: u64) -> Hint {
-        self.hint(hash)
-    }
-}
-
 impl Table<()> {
     /// Adds `hashes` until a new one does not fit, and returns those from there on.
-    ///
-    /// Of each 64 hashes it first finds those that are there, by reading alone: a store to a place
-    /// that is still being worked out would hold up every load behind it.
     pub fn insert_all<'a>(&mut self, hashes: &'a [u64]) -> &'a [u64] {
-        hashes.iter().take(Picked::MOST).for_each(|&hash| self.prefetch(hash));
-        let refused = dispatch!(simd::level(), simd => {
-            for start in (0..hashes.len()).step_by(Picked::MOST) {
-                let mut unseen = 0;
-                for (at, &hash) in hashes[start..].iter().take(Picked::MOST).enumerate() {
-                    if let Some(&later) = hashes.get(start + at + Picked::MOST) {
-                        self.prefetch(later);
-                    }
-                    unseen |= u64::from(!self.is_near_home(simd, hash.max(1))) << at;
-                }
-                for at in Picked(unseen) {
-                    if self.entry(hashes[start + at]).is_none() {
-                        return start + at;
-                    }
+        for start in (0..hashes.len()).step_by(Picked::MOST) {
+            for at in self.revise(hashes, start, |_, ()| ((), true)) {
+                if self.entry(hashes[start + at]).is_none() {
+                    return &hashes[start + at..];
                 }
             }
-            hashes.len()
-        });
-        &hashes[refused..]
-    }
-
-    #[inline(always)]
-    fn is_near_home<S: Simd>(&self, simd: S, hash: u64) -> bool {
-        let words: &[u64] = bytemuck::cast_slice(&self.slots[self.home(hash)..]);
-        words.first_chunk().is_some_and(|window| u64x4::load_array_ref(simd, window).simd_eq(hash).any_true())
+        }
+        &[]
     }
 }
 

@@ -9,7 +9,6 @@ use super::gate::PeriodGate;
 use super::goal::{Goal, Score};
 use super::set::History;
 use crate::Key;
-use crate::batch::Locate;
 use crate::sketch::ranked::{CounterGate, Names};
 use crate::table::Table;
 
@@ -97,6 +96,13 @@ impl Bounded {
             + self.index.memory()
             + self.capacity * size_of::<Tracked>()
             + self.allowance.max(self.names.memory() + self.heap)
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, hash: u64) {
+        self.index.prefetch(hash);
+        self.gate.prefetch(hash);
+        self.counters.prefetch(hash);
     }
 
     #[inline(always)]
@@ -290,14 +296,5 @@ impl Bounded {
         self.tracked = tracked;
         self.names.retain(|at| kept[at]);
         self.needed = self.size() * 5 / 4;
-    }
-}
-
-impl Locate for Bounded {
-    #[inline(always)]
-    fn prefetch(&self, hash: u64) {
-        self.index.prefetch(hash);
-        self.gate.prefetch(hash);
-        self.counters.prefetch(hash);
     }
 }

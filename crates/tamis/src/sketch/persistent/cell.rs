@@ -77,6 +77,15 @@ impl Cell {
         }
     }
 
+    /// This history with one more record, and whether that is right: it is for a short history that
+    /// stays short and does not begin earlier.
+    #[inline(always)]
+    pub fn with_later(self, period: i64) -> (Self, bool) {
+        let (at, rest) = (period.wrapping_sub(self.first()) as u64, self.rest.wrapping_add(1 << FLAG_BITS));
+        let fits = (at < 64) & (self.rest & (CHAINED | LINK) == 0) & (rest & MAX_COUNT << FLAG_BITS != 0);
+        (Self { bits: self.bits | 1 << (at % 64), rest }, fits)
+    }
+
     /// This history with `count` more records in the periods `first + i` for each bit `i` of `bits`,
     /// if it is still short. Periods come in any order, so no branch depends on which is earlier.
     #[inline(always)]

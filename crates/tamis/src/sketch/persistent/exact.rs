@@ -4,10 +4,10 @@ use super::cell::Cell;
 use super::goal::{Goal, Score};
 use super::set::{History, PeriodSet, window_words};
 use crate::Key;
-use crate::batch::Locate;
+use crate::batch::Picked;
 use crate::key::mix;
 use crate::sketch::ranked::Roster;
-use crate::table::{Hint, Table};
+use crate::table::Table;
 
 /// The link that a chain starts and ends at. No period has this range.
 const ANCHOR: i64 = 1 << 59;
@@ -54,13 +54,45 @@ impl Exact {
 
     /// Returns false, and changes nothing, if there is no room for the record.
     #[inline(always)]
-    pub fn add<K: Key>(&mut self, hash: u64, hint: Hint, period: i64, key: impl FnOnce() -> K) -> bool {
-        let Some(cell) = self.table.entry_near(hash, hint) else { return false };
+    pub fn add<K: Key>(&mut self, hash: u64, period: i64, key: impl FnOnce() -> K) -> bool {
+        let Some(cell) = self.table.entry(hash) else { return false };
         let short = cell.with(period, 1, 1).inspect(|&short| *cell = short);
         let changed = short.or_else(|| self.chain(hash, &[(period >> 6, 1 << (period & 63))], 1));
         let Some(cell) = changed else { return false };
         self.offer(hash, cell, || Some(key()));
         true
+    }
+
+    /// Adds those of the 64 records from `start` that need nothing more, and returns the others.
+    #[inline(always)]
+    pub fn add_known(&mut self, hashes: &[u64], start: usize, period: impl Fn(usize) -> i64) -> Picked {
+        let (bar, goal) = (self.roster.bar().unwrap_or(0), self.goal);
+        if goal.weight == 0.0 {
+            // A score is then a number of periods, and they compare as integers.
+            let periods = f64::from_bits(bar) as u32;
+            self.add_below(hashes, start, period, |cell| cell.bits.count_ones() < periods)
+        } else {
+            self.add_below(hashes, start, period, |cell| goal.merit(cell.figures().0, cell.figures().1) < bar)
+        }
+    }
+
+    #[inline(always)]
+    fn add_below(
+        &mut self,
+        hashes: &[u64],
+        start: usize,
+        period: impl Fn(usize) -> i64,
+        below_bar: impl Fn(Cell) -> bool,
+    ) -> Picked {
+        self.table.revise(
+            hashes,
+            start,
+            #[inline(always)]
+            |at, cell| {
+                let (changed, fits) = cell.with_later(period(at));
+                (changed, fits & (cell.is_named() | below_bar(changed)))
+            },
+        )
     }
 
     /// As [`add`](Self::add), for a whole history.
@@ -190,17 +222,5 @@ impl Exact {
                 self.set_named(hash, false);
             }
         }
-    }
-}
-
-impl Locate for Exact {
-    #[inline(always)]
-    fn prefetch(&self, hash: u64) {
-        self.table.prefetch(hash);
-    }
-
-    #[inline(always)]
-    fn hint(&self, hash: u64) -> Hint {
-        self.table.hint(hash)
     }
 }

@@ -17,7 +17,7 @@ use view::View;
 
 use super::Budgeted;
 use super::ranked::{self, Ranking, Shortlist};
-use crate::batch::{Locate, feed};
+use crate::batch::{CHUNK, Picked, drive};
 use crate::groups::check_same_period;
 use crate::{Error, Hashing, Key, Result};
 
@@ -118,17 +118,8 @@ impl Persistent {
     /// Notes that `key` was seen in `period`.
     #[inline]
     pub fn add(&mut self, key: impl Key, period: i64) {
-        let hash = self.hashing.hash(&key);
         self.records = self.records.saturating_add(1);
-        if let State::Exact(exact) = &mut self.state {
-            if exact.add(hash, exact.hint(hash), period, || &key) {
-                return;
-            }
-            self.fold();
-        }
-        if let State::Bounded(bounded) = &mut self.state {
-            bounded.add(hash, period, || &key);
-        }
+        self.absorb(self.hashing.hash(&key), period, || &key);
     }
 
     /// Notes that each key was seen in the period at the same position.
@@ -140,8 +131,10 @@ impl Persistent {
                 periods.len()
             )));
         }
-        let hashing = self.hashing;
-        self.absorb_many(keys.len(), |at| hashing.hash(&keys[at]), |at| &keys[at], |at| periods[at]);
+        let mut hashes = [0; CHUNK];
+        for (keys, periods) in keys.chunks(CHUNK).zip(periods.chunks(CHUNK)) {
+            self.add_hashed(self.hashing.hash_many(keys, &mut hashes), |at| &keys[at], |at| periods[at]);
+        }
         Ok(())
     }
 
@@ -152,7 +145,26 @@ impl Persistent {
         key: impl Fn(usize) -> K,
         period: impl Fn(usize) -> i64,
     ) {
-        self.absorb_many(hashes.len(), |at| hashes[at], key, period);
+        self.records = self.records.saturating_add(hashes.len() as u64);
+        let mut done = 0;
+        while let State::Exact(exact) = &mut self.state
+            && done < hashes.len()
+        {
+            for at in exact.add_known(hashes, done, &period).map(|at| done + at) {
+                self.absorb(hashes[at], period(at), || key(at));
+            }
+            done = hashes.len().min(done + Picked::MOST);
+        }
+        if let State::Bounded(bounded) = &mut self.state {
+            fearless_simd::dispatch!(crate::simd::level(), _ => drive(
+                bounded,
+                hashes.len() - done,
+                #[inline(always)]
+                |bounded, at| bounded.prefetch(hashes[done + at]),
+                #[inline(always)]
+                |bounded, at, ()| bounded.add(hashes[done + at], period(done + at), || key(done + at)),
+            ));
+        }
     }
 
     /// The keys of its goal, in the most periods first and then in byte order.
@@ -214,38 +226,15 @@ impl Persistent {
     }
 
     #[inline(always)]
-    fn absorb_many<K: Key>(
-        &mut self,
-        len: usize,
-        hash: impl Fn(usize) -> u64,
-        key: impl Fn(usize) -> K,
-        period: impl Fn(usize) -> i64,
-    ) {
-        self.records = self.records.saturating_add(len as u64);
-        let mut done = 0;
+    fn absorb<K: Key>(&mut self, hash: u64, period: i64, key: impl Fn() -> K) {
         if let State::Exact(exact) = &mut self.state {
-            done = feed(
-                exact,
-                0..len,
-                &hash,
-                #[inline(always)]
-                |exact, at, hash, hint| exact.add(hash, hint, period(at), || key(at)),
-            );
-            if done < len {
-                self.fold();
+            if exact.add(hash, period, &key) {
+                return;
             }
+            self.fold();
         }
         if let State::Bounded(bounded) = &mut self.state {
-            feed(
-                bounded,
-                done..len,
-                &hash,
-                #[inline(always)]
-                |bounded, at, hash, _| {
-                    bounded.add(hash, period(at), || key(at));
-                    true
-                },
-            );
+            bounded.add(hash, period, key);
         }
     }
 

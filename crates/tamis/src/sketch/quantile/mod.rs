@@ -9,7 +9,7 @@ mod ranks;
 pub use ranks::Ranks;
 
 use super::Budgeted;
-use crate::batch::feed;
+use crate::batch::{CHUNK, Picked};
 use crate::error::check;
 use crate::format::{Encoder, Reader, Tag, Writer};
 use crate::key::{mix, unmix};
@@ -93,19 +93,20 @@ impl Quantiles {
     /// Adds all of `values`, or none if one is NaN.
     pub fn add_many(&mut self, values: &[f64]) -> Result<()> {
         self.admit(values)?;
-        let mut done = 0;
-        while done < values.len() {
-            let dropped = self.dropped;
-            done = feed(
-                &mut self.counts,
-                done..values.len(),
-                #[inline(always)]
-                |at| slot_of(bucket_of((values[at] + 0.0).to_bits(), dropped)),
-                #[inline(always)]
-                |counts, _, slot, hint| counts.entry_near(slot, hint).map(|count| *count += 1).is_some(),
-            );
-            if done < values.len() {
-                self.coarsen(SKETCH_DROPS.max(dropped + 1));
+        let mut slots = [0; CHUNK];
+        for values in values.chunks(CHUNK) {
+            let (slots, dropped) = (&mut slots[..values.len()], self.dropped);
+            fearless_simd::dispatch!(crate::simd::level(), _ => {
+                for (slot, value) in slots.iter_mut().zip(values) {
+                    *slot = slot_of(bucket_of((value + 0.0).to_bits(), dropped));
+                }
+            });
+            for start in (0..values.len()).step_by(Picked::MOST) {
+                // Once the buckets have widened, these slots are no longer theirs.
+                let current = dropped == self.dropped;
+                for at in self.counts.revise(slots, start, |_, count| (count + 1, current)) {
+                    self.count_in((values[start + at] + 0.0).to_bits(), 1);
+                }
             }
         }
         Ok(())

@@ -111,6 +111,11 @@ impl<S: Copy + Ord> Roster<S> {
         &self.names
     }
 
+    /// The score under which a key needs no name, once there is one.
+    pub fn bar(&self) -> Option<S> {
+        self.bar.as_ref().map(|&(score, _)| score)
+    }
+
     /// Keeps the bytes of a key, if it is not `named` yet and ranks at or above the bar.
     #[inline(always)]
     pub fn offer<K: Key>(
@@ -120,9 +125,7 @@ impl<S: Copy + Ord> Roster<S> {
         named: bool,
         key: impl FnOnce() -> Option<K>,
     ) -> bool {
-        // Either test alone is a coin toss on skewed data, so the two make one branch.
-        let reaches = self.bar.as_ref().is_none_or(|&(bar, _)| score >= bar);
-        std::hint::black_box(reaches & !named) && self.consider(hash, score, key)
+        !named && self.bar.as_ref().is_none_or(|&(bar, _)| score >= bar) && self.consider(hash, score, key)
     }
 
     #[inline(never)]

@@ -2,9 +2,9 @@
 
 use super::Weight;
 use crate::Key;
-use crate::batch::Locate;
+use crate::batch::Picked;
 use crate::sketch::ranked::Roster;
-use crate::table::{Hint, Table};
+use crate::table::Table;
 
 #[derive(Clone, Debug)]
 pub(super) struct Exact<W: Weight> {
@@ -58,8 +58,8 @@ impl<W: Weight> Exact<W> {
 
     /// Returns false, and changes nothing, if the key is new and there is no room for it.
     #[inline(always)]
-    pub fn add<K: Key>(&mut self, hash: u64, hint: Hint, weight: W, key: impl FnOnce() -> Option<K>) -> bool {
-        let Some(raw) = self.table.entry_near(hash, hint) else { return false };
+    pub fn add<K: Key>(&mut self, hash: u64, weight: W, key: impl FnOnce() -> Option<K>) -> bool {
+        let Some(raw) = self.table.entry(hash) else { return false };
         let (old, named) = unpack::<W>(*raw);
         let sum = old.plus(weight);
         *raw = pack(sum, named);
@@ -68,6 +68,22 @@ impl<W: Weight> Exact<W> {
             self.trim_names();
         }
         true
+    }
+
+    /// Adds the weights of those of the 64 keys from `start` that need nothing more, and returns the others.
+    #[inline(always)]
+    pub fn add_known(&mut self, hashes: &[u64], start: usize, weight: impl Fn(usize) -> W) -> Picked {
+        let (has_bar, bar) = (self.roster.bar().is_some(), self.roster.bar().unwrap_or_default());
+        self.table.revise(
+            hashes,
+            start,
+            #[inline(always)]
+            |at, raw| {
+                let (old, named) = unpack::<W>(raw);
+                let sum = old.plus(weight(at));
+                (pack(sum, named), named | has_bar & (sum < bar))
+            },
+        )
     }
 
     pub fn get(&self, hash: u64) -> Option<W> {
@@ -104,17 +120,5 @@ impl<W: Weight> Exact<W> {
                 }
             }
         }
-    }
-}
-
-impl<W: Weight> Locate for Exact<W> {
-    #[inline(always)]
-    fn prefetch(&self, hash: u64) {
-        self.table.prefetch(hash);
-    }
-
-    #[inline(always)]
-    fn hint(&self, hash: u64) -> Hint {
-        self.table.hint(hash)
     }
 }

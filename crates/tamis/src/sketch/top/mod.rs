@@ -12,8 +12,7 @@ pub use weight::Weight;
 
 use super::Budgeted;
 use super::ranked::{self, Candidate, Ranked, Ranking, Shortlist, Wanted};
-use crate::batch::CHUNK;
-use crate::batch::{Locate, feed};
+use crate::batch::{CHUNK, Picked};
 use crate::{Amount, Error, Hashing, Key, Result};
 
 /// The keys with the largest decimal sums.
@@ -103,7 +102,7 @@ impl<W: Weight> Top<W> {
     }
 
     /// Adds `weight(i)` to `key(i)`, whose hash is `hashes[i]`. Few of the keys are asked for.
-    /// After an error, some of the first keys may have been added.
+    /// After an error, some of the keys may have been added.
     pub fn add_hashed<K: Key>(
         &mut self,
         hashes: &[u64],
@@ -221,18 +220,16 @@ impl<W: Weight> Top<W> {
         key: impl Fn(usize) -> K,
         weight: impl Fn(usize) -> W,
     ) -> bool {
-        let (mut done, len) = (0, hashes.len());
-        if let State::Exact(exact) = &mut self.state {
-            done = feed(
-                exact,
-                0..len,
-                |at| hashes[at],
-                #[inline(always)]
-                |exact, at, hash, hint| exact.add(hash, hint, weight(at), || Some(key(at))),
-            );
-            if done == len || !self.fold() {
-                return done == len;
+        let mut done = 0;
+        while let State::Exact(exact) = &mut self.state
+            && done < hashes.len()
+        {
+            for at in exact.add_known(hashes, done, &weight).map(|at| done + at) {
+                if !self.absorb(hashes[at], weight(at), false, || Some(key(at))) {
+                    return false;
+                }
             }
+            done = hashes.len().min(done + Picked::MOST);
         }
         if let State::Bounded(bounded) = &mut self.state {
             bounded.add_many(&hashes[done..], |at| key(done + at), |at| weight(done + at));
@@ -241,19 +238,23 @@ impl<W: Weight> Top<W> {
     }
 
     #[inline(always)]
-    fn absorb<K: Key>(&mut self, hash: u64, weight: W, fresh: bool, key: impl Fn() -> Option<K>) {
+    fn absorb<K: Key>(&mut self, hash: u64, weight: W, fresh: bool, key: impl Fn() -> Option<K>) -> bool {
         if let State::Exact(exact) = &mut self.state
-            && (exact.add(hash, exact.hint(hash), weight, &key) || !self.fold())
+            && exact.add(hash, weight, &key)
         {
-            return;
+            return true;
         }
+        let folded = !self.is_exact() || self.fold();
         if let State::Bounded(bounded) = &mut self.state {
             bounded.add(hash, weight, fresh, key);
         }
+        folded
     }
 
     fn absorb_exact(&mut self, exact: &Exact<W>, fresh: bool) {
-        exact.entries().for_each(|(hash, weight, key)| self.absorb(hash, weight, fresh, || key));
+        for (hash, weight, key) in exact.entries() {
+            self.absorb(hash, weight, fresh, || key);
+        }
     }
 
     /// Gives up the exact state, unless a negative weight forbids it.

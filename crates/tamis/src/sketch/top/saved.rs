@@ -3,7 +3,6 @@
 use super::bounded::{Bounded, Tracked};
 use super::exact::Exact;
 use super::{State, Top, Weight};
-use crate::batch::Locate;
 use crate::error::check;
 use crate::format::{Decoder, Encoder, Reader, Tag, Writer};
 use crate::sketch::Budgeted;
@@ -106,7 +105,7 @@ fn read_exact<W: Weight>(
         let sum: i128 = from.signed()?;
         left -= sum.saturating_abs();
         check(left >= 0 && (signed || sum >= 0), "its counts do not match its total")?;
-        exact.add(hash, exact.hint(hash), W::from_units(sum), || key);
+        exact.add(hash, W::from_units(sum), || key);
     }
     Ok(exact)
 }
