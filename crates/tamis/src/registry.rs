@@ -18,7 +18,7 @@ pub struct Registry {
 impl Default for Registry {
     fn default() -> Self {
         let mut registry = Self { kinds: BTreeMap::new() };
-        registry.add::<crate::filter::BloomFilter>();
+        crate::filter::KINDS.iter().for_each(|kind| (kind.register)(&mut registry));
         registry.add::<crate::sketch::Distinct>();
         registry.add::<crate::sketch::Persistent>();
         registry.add::<crate::sketch::Quantiles>();

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::io::{self, Write};
 use std::path::Path;
 
-use crate::filter::{Filter, Insert};
+use crate::filter::{Count, Filter, Insert, Remove};
 use crate::format::{self, Reader, Writer};
 use crate::key::{Hashing, Secret};
 use crate::{Error, Result};
@@ -53,6 +53,16 @@ pub trait Summary: Sized + Send + Sync + 'static {
 
     /// Itself, if it is a filter that takes keys. This is how [`AnySummary::as_insert`] finds out.
     fn insert_view(&mut self) -> Option<&mut dyn Insert> {
+        None
+    }
+
+    /// Itself, if it is a filter that removes keys. This is how [`AnySummary::as_remove`] finds out.
+    fn remove_view(&mut self) -> Option<&mut dyn Remove> {
+        None
+    }
+
+    /// Itself, if it is a filter that counts keys. This is how [`AnySummary::as_count`] finds out.
+    fn count_view(&self) -> Option<&dyn Count> {
         None
     }
 
@@ -121,6 +131,12 @@ pub trait AnySummary: Any + Send + Sync {
     /// The summary as a filter that takes keys, if it is one.
     fn as_insert(&mut self) -> Option<&mut dyn Insert>;
 
+    /// The summary as a filter that removes keys, if it is one.
+    fn as_remove(&mut self) -> Option<&mut dyn Remove>;
+
+    /// The summary as a filter that counts keys, if it is one.
+    fn as_count(&self) -> Option<&dyn Count>;
+
     /// Writes the saved form to `out`.
     fn write_to(&self, out: &mut dyn Write) -> io::Result<()>;
 }
@@ -149,6 +165,14 @@ impl<S: Summary> AnySummary for S {
 
     fn as_insert(&mut self) -> Option<&mut dyn Insert> {
         self.insert_view()
+    }
+
+    fn as_remove(&mut self) -> Option<&mut dyn Remove> {
+        self.remove_view()
+    }
+
+    fn as_count(&self) -> Option<&dyn Count> {
+        self.count_view()
     }
 
     fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {

@@ -143,6 +143,14 @@ impl BloomFilter {
 }
 
 impl Filter for BloomFilter {
+    fn memory(&self) -> usize {
+        self.memory()
+    }
+
+    fn fpr(&self) -> f64 {
+        self.fpr()
+    }
+
     #[inline(always)]
     fn contains_hash(&self, hash: u64) -> bool {
         self.kernel.contains(&self.blocks[locate(hash, self.blocks.len())], hash)
@@ -151,6 +159,12 @@ impl Filter for BloomFilter {
     fn contains_hashes(&self, hashes: &[u64], found: &mut [bool]) {
         assert_eq!(hashes.len(), found.len(), "there must be one answer for each key");
         self.kernel.any.contains_all(&self.blocks, hashes, found);
+    }
+}
+
+impl super::Dynamic for BloomFilter {
+    fn sized(capacity: u64, fpr: f64, hashing: Hashing) -> Result<Self> {
+        Ok(Self::new(capacity, fpr)?.with_hashing(hashing))
     }
 }
 

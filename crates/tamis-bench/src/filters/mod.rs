@@ -1,0 +1,15 @@
+//! Membership filters, a file for each family. Peers that take a hash are handed Tamis's, which is
+//! several times as fast as their defaults; its cost is in every row.
+
+mod bloom;
+mod harness;
+mod limit;
+
+use anyhow::Result;
+
+use crate::measure::Plan;
+
+pub fn run(plan: &Plan) -> Result<()> {
+    bloom::run(plan)?;
+    Ok(())
+}

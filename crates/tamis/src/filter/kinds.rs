@@ -1,0 +1,52 @@
+//! Every kind of filter, for programs that choose one by name.
+
+use super::{Dynamic, Filter, Insert, Static};
+use crate::{Hashing, Registry, Result};
+
+/// The kinds. A line here gives a kind to the registry, the command line and the property tests.
+pub static KINDS: &[Kind] = &[
+    // Bloom filters
+    Kind::dynamic::<super::BloomFilter>(),
+    // Quotient filters
+    // Filters with two places for a key
+    // Static filters
+];
+
+/// A kind of filter.
+#[derive(Clone, Copy, Debug)]
+pub struct Kind {
+    /// Its name, in files and on the command line.
+    pub name: &'static str,
+    /// How to make one.
+    pub maker: Maker,
+    pub(crate) register: fn(&mut Registry),
+}
+
+/// How to make a filter.
+#[derive(Clone, Copy, Debug)]
+#[expect(clippy::type_complexity, reason = "the signatures of the two traits")]
+pub enum Maker {
+    /// See [`Dynamic::sized`].
+    Dynamic(fn(u64, f64, Hashing) -> Result<Box<dyn Insert>>),
+    /// See [`Static::from_hashes`].
+    Static(fn(Vec<u64>, f64, Hashing) -> Result<Box<dyn Filter>>),
+}
+
+impl Kind {
+    /// The kind with this name.
+    pub fn named(name: &str) -> Option<&'static Self> {
+        KINDS.iter().find(|kind| kind.name == name)
+    }
+
+    /// A kind that starts empty.
+    pub const fn dynamic<F: Dynamic>() -> Self {
+        let maker = Maker::Dynamic(|capacity, fpr, hashing| Ok(Box::new(F::sized(capacity, fpr, hashing)?)));
+        Self { name: F::KIND, maker, register: Registry::add::<F> }
+    }
+
+    /// A kind that is built from all its keys.
+    pub const fn fixed<F: Static>() -> Self {
+        let maker = Maker::Static(|hashes, fpr, hashing| Ok(Box::new(F::from_hashes(hashes, fpr, hashing)?)));
+        Self { name: F::KIND, maker, register: Registry::add::<F> }
+    }
+}
