@@ -2,6 +2,7 @@
 
 mod amount;
 pub mod batch;
+pub mod bits;
 pub mod buffer;
 mod error;
 mod estimate;
