@@ -18,6 +18,14 @@ const LEAST_PER_GROUP: usize = 1 << 10;
 /// What a group costs beside its summary: slots, allocators' headers, and its place in the answer.
 const GROUP_OVERHEAD: usize = 384;
 
+/// What a summary is charged. Small ones live on the heap, and as they grow and are squeezed they
+/// leave holes there of up to their own size.
+#[inline]
+fn cost(summary: &impl Budgeted) -> usize {
+    let memory = summary.memory();
+    memory + memory.min(256 << 10)
+}
+
 /// The shard of a hash. It draws on all its bits, so a shard's hashes are even in any few of them.
 #[inline(always)]
 pub(crate) fn shard_of(hash: u64) -> usize {
@@ -90,7 +98,7 @@ impl<S: Budgeted> Pool<S> {
         if *position == 0 {
             let part = Part { group: group(), records: 0, summary: self.blank.clone() };
             let name = part.group.name.as_ref().map_or(0, Vec::len);
-            self.used.fetch_add(size_of_val(&part) + GROUP_OVERHEAD + name + part.summary.memory(), Relaxed);
+            self.used.fetch_add(size_of_val(&part) + GROUP_OVERHEAD + name + cost(&part.summary), Relaxed);
             shard.parts.push(Box::new(part));
             *position = shard.parts.len() as u64;
         }
@@ -146,10 +154,10 @@ impl<S: Budgeted> Pool<S> {
 
     #[inline]
     fn charge<T>(&self, summary: &mut S, change: impl FnOnce(&mut S) -> T) -> T {
-        let before = summary.memory();
+        let before = cost(summary);
         let result = change(summary);
-        if summary.memory() != before {
-            self.used.fetch_add(summary.memory().wrapping_sub(before), Relaxed);
+        if cost(summary) != before {
+            self.used.fetch_add(cost(summary).wrapping_sub(before), Relaxed);
         }
         result
     }

@@ -51,8 +51,8 @@ impl<S: Budgeted> Gathered<S> {
     ) -> Option<usize> {
         let periods = self.extent.0.map_or(0, |(first, last)| last.abs_diff(first));
         let bytes = self.keys * question.bytes_per_key(self.tally.records as f64 / self.keys, periods);
-        // A group's table may be only a quarter full, and no group gets more than half the budget.
-        let bytes = if layout.is_grouped() { 4.0 * bytes + 2048.0 * self.groups.len() as f64 } else { bytes };
+        // A group's table may be a quarter full, and is charged double or held to half the budget.
+        let bytes = if layout.is_grouped() { 6.0 * bytes + 2048.0 * self.groups.len() as f64 } else { bytes };
         let bytes = (bytes as usize).saturating_add(4 << 20).max(settings.memory.saturating_add(1));
         // Without groups, such sketches keep their stated accuracy under any budget.
         bytes.checked_next_power_of_two().filter(|_| layout.is_grouped() || !Q::MERGES_WITHOUT_LOSS)

@@ -258,14 +258,23 @@ impl Bounded {
         self.leave_out(hash, most);
     }
 
-    /// Keeps a quarter of the keys for their lower bounds, which noise cannot raise, and up to
-    /// half in all for their upper bounds. The rest go into the gate.
+    /// Makes room. The keys that stay have the longest histories, so halving once may not be enough.
     #[cold]
     fn evict(&mut self) {
+        let least = self.goal.rows.clamp(2, 16).min(self.capacity / 2);
+        self.halve(least);
+        while self.size() > self.allowance / 4 * 3 && self.tracked.len() > least {
+            self.halve(least);
+        }
+        self.needed = self.size() * 5 / 4;
+    }
+
+    /// Keeps a quarter of the keys for their lower bounds, which noise cannot raise, and a quarter
+    /// for their upper bounds, but at least `least`. The rest go into the gate.
+    fn halve(&mut self, least: usize) {
         let most: Vec<_> =
             self.tracked().map(|(hash, _, tracked)| (hash, self.most(hash, tracked))).collect();
-        let fit = most.len() as u128 * self.allowance as u128 / self.size().max(1) as u128;
-        let keep = (fit.min(self.capacity as u128) as usize / 2).max(2);
+        let keep = (most.len() / 2).max(least);
         let mut order: Vec<_> = (0..most.len()).collect();
         let mut kept = vec![true; most.len()];
         if keep < order.len() {
@@ -295,6 +304,5 @@ impl Bounded {
         });
         self.tracked = tracked;
         self.names.retain(|at| kept[at]);
-        self.needed = self.size() * 5 / 4;
     }
 }
