@@ -8,6 +8,12 @@ pub fn reduce(hash: u64, len: u64) -> u64 {
     ((u128::from(hash) * u128::from(len)) >> 64) as u64
 }
 
+/// [`reduce`], as an index into `len` elements.
+#[inline(always)]
+pub fn locate(hash: u64, len: usize) -> usize {
+    reduce(hash, len as u64) as usize
+}
+
 /// The position of set bit number `rank` (from 0, and below 64) in `word`, or 64 if it has too few.
 #[inline(always)]
 pub fn select<S: Simd>(simd: S, word: u64, rank: u32) -> u32 {

@@ -1,0 +1,116 @@
+//! Builds a table shard by shard.
+
+use super::layout::{Layout, Shard};
+use super::shards::Split;
+use super::solver::Solver;
+use super::{MAX_SHARD_CELLS, PADDING};
+use crate::buffer::Buffer;
+use crate::filter::fixed::{sort_distinct, unsolved};
+use crate::key::mix;
+use crate::{Error, Result};
+
+/// How many seeds a shard may try. Each fails with a chance well below a half.
+const ATTEMPTS: usize = 100;
+
+/// The shards and the cells for `hashes`, which are left without repeats.
+pub(super) fn build<L: Layout>(hashes: &mut Vec<u64>, bits: u32) -> Result<(Vec<Shard>, Buffer<u8>)> {
+    let mut solver = Solver::default();
+    // Repeats always stop the peeling, so a list that has none is never searched for them.
+    if let Some(table) = attempt::<L>(&mut solver, hashes, bits, false)? {
+        return Ok(table);
+    }
+    sort_distinct(hashes);
+    attempt::<L>(&mut solver, hashes, bits, true)?.ok_or_else(|| unsolved(L::KIND))
+}
+
+/// Gives up at the first sign of repeats, unless the hashes are known to be `distinct`.
+fn attempt<L: Layout>(
+    solver: &mut Solver,
+    hashes: &mut [u64],
+    bits: u32,
+    distinct: bool,
+) -> Result<Option<(Vec<Shard>, Buffer<u8>)>> {
+    let count = hashes.len().div_ceil(L::SHARD_KEYS);
+    let split = Split::new(hashes, count);
+    let keys = |index| split.shard(index).iter().map(|piece| piece.len()).sum::<usize>();
+    if !distinct && (0..count).any(|index| keys(index) > 2 * L::SHARD_KEYS) {
+        return Ok(None);
+    }
+    let planned = (0..count).map(|index| L::segments(keys(index))).map(|(len, segments)| len * segments);
+    let mut table = Packer::new(planned.sum(), bits)?;
+    let mut shards = Vec::with_capacity(count);
+    'shards: for index in 0..count {
+        let (pieces, keys) = (split.shard(index), keys(index));
+        for attempt in 0..ATTEMPTS {
+            // Every fourth failure adds room.
+            let (segment, segments) = L::segments(keys + attempt / 4 * (keys / 64 + 1));
+            if segment * segments > MAX_SHARD_CELLS {
+                return Err(Error::Invalid("the hashes are too uneven for a static filter".into()));
+            }
+            let seed = mix(attempt as u64 + 1) | 1;
+            let shard = Shard { seed, start: table.cells, segment, span: segment * (segments - 2) };
+            if let Some(values) = solver.solve::<L>(shard, &pieces)? {
+                table.append(values)?;
+                shards.push(shard);
+                continue 'shards;
+            }
+            if attempt == 0 && !distinct && has_repeats(&pieces) {
+                break;
+            }
+        }
+        return Ok(None);
+    }
+    Ok(Some((shards, table.finish())))
+}
+
+fn has_repeats(pieces: &[&[u64]]) -> bool {
+    let mut hashes = pieces.concat();
+    let before = hashes.len();
+    sort_distinct(&mut hashes);
+    hashes.len() < before
+}
+
+/// The bytes that hold `cells` cells of `bits` bits.
+pub(super) fn table_bytes(cells: usize, bits: u32) -> usize {
+    (cells * bits as usize).div_ceil(8) + PADDING
+}
+
+/// Writes cells one after another, with no gaps.
+struct Packer {
+    bytes: Buffer<u8>,
+    cells: usize,
+    bits: u32,
+}
+
+impl Packer {
+    fn new(planned: usize, bits: u32) -> Result<Self> {
+        Ok(Self { bytes: Buffer::try_zeroed(table_bytes(planned, bits))?, cells: 0, bits })
+    }
+
+    fn append(&mut self, values: &[u32]) -> Result<()> {
+        let needed = table_bytes(self.cells + values.len(), self.bits);
+        if needed > self.bytes.len() {
+            let mut larger = Buffer::try_zeroed(needed)?;
+            larger[..self.bytes.len()].copy_from_slice(&self.bytes);
+            self.bytes = larger;
+        }
+        let (bytes, start) = (&mut self.bytes[..], self.cells * self.bits as usize);
+        if self.bits == 8 {
+            bytes[self.cells..].iter_mut().zip(values).for_each(|(byte, &value)| *byte = value as u8);
+        } else {
+            let (mut at, mut held, mut word) = (start / 8, start as u32 % 8, u64::from(bytes[start / 8]));
+            for &value in values {
+                word |= u64::from(value & u32::MAX >> (32 - self.bits)) << held;
+                bytes[at..at + 8].copy_from_slice(&word.to_le_bytes());
+                held += self.bits;
+                (at, word, held) = (at + held as usize / 8, word >> (held & !7), held % 8);
+            }
+        }
+        self.cells += values.len();
+        Ok(())
+    }
+
+    fn finish(mut self) -> Buffer<u8> {
+        self.bytes.split_front(table_bytes(self.cells, self.bits))
+    }
+}
