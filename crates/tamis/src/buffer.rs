@@ -4,6 +4,7 @@ use std::fs::File;
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::{fmt, io, slice};
 
 use bytemuck::Pod;
@@ -94,6 +95,12 @@ impl<T: Pod> Buffer<T> {
         copy
     }
 
+    /// The same bytes as elements of `U`, if their length and alignment allow it.
+    pub(crate) fn cast<U: Pod>(self) -> Option<Buffer<U>> {
+        let len = bytemuck::try_cast_slice::<T, U>(&self).ok()?.len();
+        Some(Buffer { start: self.start.cast(), len, owner: self.owner })
+    }
+
     fn over(start: *mut u8, len: usize, owner: Owner) -> Self {
         let start = NonNull::new(start.cast()).expect("allocations are not null");
         Self { start, len, owner: Some(Arc::new(owner)) }
@@ -116,11 +123,20 @@ impl Buffer<u8> {
         (self.start, self.len) = (rest, self.len - len);
         front
     }
+}
 
-    /// The same bytes as elements of `T`, if their length and alignment allow it.
-    pub(crate) fn cast<T: Pod>(self) -> Option<Buffer<T>> {
-        let len = bytemuck::try_cast_slice::<u8, T>(&self).ok()?.len();
-        Some(Buffer { start: self.start.cast(), len, owner: self.owner })
+impl Buffer<u64> {
+    /// The same words, for many threads to change at once.
+    pub(crate) fn into_atomic(self) -> Buffer<AtomicU64> {
+        assert!(self.start.cast::<AtomicU64>().is_aligned());
+        Buffer { start: self.start.cast(), len: self.len, owner: self.owner }
+    }
+}
+
+impl Buffer<AtomicU64> {
+    /// The same words, for one thread again.
+    pub(crate) fn into_plain(self) -> Buffer<u64> {
+        Buffer { start: self.start.cast(), len: self.len, owner: self.owner }
     }
 }
 
@@ -130,7 +146,8 @@ impl<T> Deref for Buffer<T> {
     #[inline(always)]
     fn deref(&self) -> &[T] {
         // SAFETY: `start` is aligned and covers `len` elements that `owner` keeps alive, and any
-        // bytes are a valid `T` because every constructor of a non-empty buffer asks for `Pod`.
+        // bytes are a valid `T` because every constructor of a non-empty buffer asks for `Pod`,
+        // or makes atomic words of plain ones. The memory is writable, as those need.
         unsafe { slice::from_raw_parts(self.start.as_ptr(), self.len) }
     }
 }

@@ -7,9 +7,15 @@ use crate::{Hashing, Registry, Result};
 pub static KINDS: &[Kind] = &[
     // Bloom filters
     Kind::dynamic::<super::BloomFilter>(),
+    Kind::dynamic::<super::ClassicBloomFilter>(),
+    Kind::dynamic::<super::CountingBloomFilter>(),
+    Kind::dynamic::<super::SplitBlockBloomFilter>(),
     // Quotient filters
     // Filters with two places for a key
     // Static filters
+    Kind::fixed::<super::FuseFilter>(),
+    Kind::fixed::<super::XorFilter>(),
+    Kind::fixed::<super::RibbonFilter>(),
 ];
 
 /// A kind of filter.
@@ -36,6 +42,16 @@ impl Kind {
     /// The kind with this name.
     pub fn named(name: &str) -> Option<&'static Self> {
         KINDS.iter().find(|kind| kind.name == name)
+    }
+
+    /// The static kind to use at the rate `fpr`: `fuse`, which is faster, if a large one is within a
+    /// quarter of the least size that any filter has, and otherwise `ribbon`.
+    pub fn best_static(fpr: f64) -> &'static Self {
+        if super::fixed::fuse_wastes_little(fpr) {
+            &const { Self::fixed::<super::FuseFilter>() }
+        } else {
+            &const { Self::fixed::<super::RibbonFilter>() }
+        }
     }
 
     /// A kind that starts empty.

@@ -5,9 +5,14 @@
 //! [`Hashing`](crate::Hashing).
 
 mod bloom;
+mod fixed;
 mod kinds;
 mod traits;
 
-pub use bloom::BloomFilter;
+pub use bloom::{
+    BloomFilter, ClassicBloomFilter, CountingBloomFilter, ParquetValue, SharedBloomFilter,
+    SplitBlockBloomFilter,
+};
+pub use fixed::{FuseFilter, RibbonFilter, XorFilter};
 pub use kinds::{KINDS, Kind, Maker};
 pub use traits::{Count, Dynamic, Filter, Insert, Remove, Shared, Static};

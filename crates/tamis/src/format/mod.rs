@@ -29,6 +29,7 @@ const PAGE: usize = 1 << 20;
 const SETTINGS: Tag = *b"sets";
 const SEEDED_HASH: u16 = 1;
 const SECRET_HASH: u16 = 2;
+const PARQUET_HASH: u16 = 3;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]

@@ -163,6 +163,9 @@ fn hashing(header: &Header, secret: Option<&Secret>) -> Result<Hashing> {
             Ok(seeded.with_secret(*secret))
         }
         (SECRET_HASH, Some(_)) => Err(Error::WrongSecret),
+        (PARQUET_HASH, _) => {
+            check(header.seed == 0, "it has a seed for Parquet's hash").map(|()| Hashing::parquet())
+        }
         (other, _) => Err(Error::Newer(format!("the file uses hash function {other}"))),
     }
 }

@@ -59,7 +59,11 @@ impl<'a> Writer<'a> {
         let mut header = Header {
             magic: MAGIC,
             version: VERSION,
-            hash: if secret.is_some() { SECRET_HASH } else { SEEDED_HASH },
+            hash: match secret {
+                Some(_) => SECRET_HASH,
+                None if self.hashing == Hashing::parquet() => PARQUET_HASH,
+                None => SEEDED_HASH,
+            },
             sections: self.sections.len() as u32,
             seed: self.hashing.seed(),
             secret_check: secret.map_or(0, |secret| secret.check_value()),

@@ -4,6 +4,7 @@ use std::fmt;
 
 use siphasher::{sip::SipHasher13, sip128::SipHasher24};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
+use xxhash_rust::xxh64::xxh64;
 
 use super::{Key, digits};
 use crate::{Error, Result};
@@ -44,7 +45,6 @@ impl Secret {
         SipHasher24::new_with_keys(self.0[0], self.0[1]).hash(b"tamis check value").h1
     }
 
-    #[cold]
     fn hash(&self, domain: u64, bytes: &[u8]) -> u64 {
         SipHasher13::new_with_keys(self.0[0], self.0[1] ^ domain).hash(bytes)
     }
@@ -56,6 +56,32 @@ impl fmt::Debug for Secret {
     }
 }
 
+/// A hash function other than the usual one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Unusual {
+    Secret(Secret),
+    Parquet,
+}
+
+impl Unusual {
+    #[cold]
+    fn bytes(&self, salt: u64, bytes: &[u8]) -> u64 {
+        match self {
+            Self::Secret(secret) => secret.hash(salt, bytes),
+            Self::Parquet => xxh64(bytes, 0),
+        }
+    }
+
+    #[cold]
+    fn integer(&self, salt: u64, value: u64, negative: bool) -> u64 {
+        match self {
+            Self::Secret(_) => self.bytes(salt, &value.to_le_bytes()),
+            Self::Parquet if negative => (value as i64).with_bytes(|text| self.bytes(salt, text)),
+            Self::Parquet => value.with_bytes(|text| self.bytes(salt, text)),
+        }
+    }
+}
+
 /// How keys become hashes: a seed, and perhaps a secret. Only summaries that agree on it merge.
 ///
 /// The default is fixed, so that summaries from different machines agree.
@@ -64,7 +90,7 @@ pub struct Hashing {
     seed: u64,
     /// What the seed gives for integers from zero up, for negative ones, and for other bytes.
     salts: [u64; 3],
-    secret: Option<Secret>,
+    unusual: Option<Unusual>,
 }
 
 impl Default for Hashing {
@@ -77,12 +103,17 @@ impl Hashing {
     /// Hashing under `seed`.
     pub fn with_seed(seed: u64) -> Self {
         let salts = [1u64, 2, 3].map(|domain| mix(mix(seed).wrapping_add(domain.wrapping_mul(GOLDEN_RATIO))));
-        Self { seed, salts, secret: None }
+        Self { seed, salts, unusual: None }
+    }
+
+    /// The hash of Parquet's Bloom filter: XXH64 of the key's bytes, with the start value 0.
+    pub fn parquet() -> Self {
+        Self { unusual: Some(Unusual::Parquet), ..Self::default() }
     }
 
     /// The same seed, with SipHash under `secret` as the hash function.
     pub fn with_secret(self, secret: Secret) -> Self {
-        Self { secret: Some(secret), ..self }
+        Self { unusual: Some(Unusual::Secret(secret)), ..self }
     }
 
     /// The seed.
@@ -92,7 +123,10 @@ impl Hashing {
 
     /// The secret, if there is one.
     pub fn secret(&self) -> Option<&Secret> {
-        self.secret.as_ref()
+        match &self.unusual {
+            Some(Unusual::Secret(secret)) => Some(secret),
+            _ => None,
+        }
     }
 
     /// The hash of `key`.
@@ -115,20 +149,21 @@ impl Hashing {
             }
         }
         let hashes = &mut hashes[..keys.len()];
-        if self.secret.is_some() {
+        if self.unusual.is_some() {
             fill(*self, keys, hashes);
         } else {
-            // Told that there is no secret, the compiler vectorises the loop.
-            fearless_simd::dispatch!(crate::simd::level(), _ => fill(Self { secret: None, ..*self }, keys, hashes));
+            // Told that the hash is the usual one, the compiler vectorises the loop.
+            fearless_simd::dispatch!(crate::simd::level(), _ => fill(Self { unusual: None, ..*self }, keys, hashes));
         }
         hashes
     }
 
     /// Fails, naming the difference, unless `other` gives every key the same hash.
     pub fn check_same(&self, other: &Self) -> Result<()> {
-        let difference = match (self.secret, other.secret) {
+        let difference = match (self.secret(), other.secret()) {
             (Some(_), None) | (None, Some(_)) => "only one of them was built with a secret".into(),
             (ours, theirs) if ours != theirs => "their secrets differ".into(),
+            _ if self.unusual != other.unusual => "only one of them uses Parquet's hash".into(),
             _ if self.seed != other.seed => {
                 format!("their hash seeds differ ({} and {})", self.seed, other.seed)
             }
@@ -139,12 +174,12 @@ impl Hashing {
 
     #[inline(always)]
     pub(super) fn unsigned(&self, value: u64) -> u64 {
-        self.integer(value, self.salts[0])
+        self.integer(value, false)
     }
 
     #[inline(always)]
     pub(super) fn signed(&self, value: i64) -> u64 {
-        self.integer(value as u64, self.salts[usize::from(value < 0)])
+        self.integer(value as u64, value < 0)
     }
 
     #[inline(always)]
@@ -162,9 +197,9 @@ impl Hashing {
             }
             _ => {}
         }
-        match &self.secret {
+        match &self.unusual {
             None => xxh3_64_with_seed(bytes, self.salts[2]),
-            Some(secret) => secret.hash(self.salts[2], bytes),
+            Some(unusual) => unusual.bytes(self.salts[2], bytes),
         }
     }
 
@@ -175,13 +210,14 @@ impl Hashing {
         (value < 0).then(|| self.signed(value))
     }
 
-    /// One to one without a secret, so two integers of one sign never share a hash.
+    /// The usual hash is one to one, so two integers of one sign never share a hash.
     #[inline(always)]
-    fn integer(&self, value: u64, salt: u64) -> u64 {
-        match &self.secret {
+    fn integer(&self, value: u64, negative: bool) -> u64 {
+        let salt = self.salts[usize::from(negative)];
+        match &self.unusual {
             // The mixer alone is weak on counters. The multiplication spreads them first.
             None => mix((value ^ salt).wrapping_mul(GOLDEN_RATIO)),
-            Some(secret) => secret.hash(salt, &value.to_le_bytes()),
+            Some(unusual) => unusual.integer(salt, value, negative),
         }
     }
 }

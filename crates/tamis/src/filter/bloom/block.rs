@@ -1,4 +1,4 @@
-//! Which cache line belongs to a hash, and which bits in it.
+//! The bits of a hash in its cache line. They rest on its low half, and the choice of line on its high bits.
 
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::prelude::*;
@@ -15,16 +15,10 @@ const SIGN: u32 = 1 << 31;
 pub(super) struct Block([[u32; 8]; 2]);
 
 /// One odd multiplier for each lane. The first eight are those of Parquet's filter.
-const MULTIPLIERS: [u32; 16] = [
+pub(super) const MULTIPLIERS: [u32; 16] = [
     0x47b6137b, 0x44974d91, 0x8824ad5b, 0xa2b7289d, 0x705495c7, 0x2df1424b, 0x9efc4947, 0x5c6bfb31,
     0xd3a2646d, 0xfd7046c5, 0xb55a4f09, 0x165667b1, 0x85ebca6b, 0xc2b2ae35, 0x27d4eb2f, 0x7feb352d,
 ];
-
-/// The block of `hash` among `blocks`. It rests on the high bits, and the pattern on the low 32.
-#[inline(always)]
-pub(super) fn locate(hash: u64, blocks: usize) -> usize {
-    ((u128::from(hash) * blocks as u128) >> 64) as usize
-}
 
 impl Block {
     /// The chance that it holds the pattern of a random hash.
@@ -125,6 +119,7 @@ impl<S: Simd, const K: usize> Pattern<S, K> {
 mod tests {
     use super::super::kernel::{Kernel, LANES};
     use super::*;
+    use crate::bits::locate;
     use crate::key::mix;
 
     #[test]

@@ -7,8 +7,9 @@ use std::fmt::Debug;
 
 use fearless_simd::{Level, Simd, dispatch};
 
-use super::block::{Block, Pattern, locate};
+use super::block::{Block, Pattern};
 use crate::batch;
+use crate::bits::locate;
 use crate::simd::prefetch;
 
 /// The numbers of lanes that a block can have. A key sets one bit in each.

@@ -11,9 +11,7 @@ use crate::{Error, Result};
 /// Beyond this, the bits that choose a block would overlap those that choose the pattern.
 pub(super) const MAX_BLOCKS: u64 = 1 << 32;
 /// There are 2^32 patterns. Near this rate, keys that share a whole pattern make most errors.
-const MIN_FPR: f64 = 1e-9;
-/// One bit for each key.
-const MAX_LOAD: f64 = BITS as f64;
+pub(super) const MIN_FPR: f64 = 1e-9;
 const PATTERNS: f64 = (1u64 << 32) as f64;
 
 /// The size of a filter, and the rate that it keeps to when full.
@@ -27,16 +25,8 @@ pub(super) struct Shape {
 impl Shape {
     /// The smallest shape that holds `capacity` keys at the rate `fpr`.
     pub fn for_rate(capacity: u64, fpr: f64) -> Result<Self> {
-        if !(MIN_FPR..1.0).contains(&fpr) {
-            return Err(Error::Invalid(format!(
-                "a Bloom filter's false-positive rate must be at least {MIN_FPR:e} and below 1, not {fpr:?}"
-            )));
-        }
-        let keys = planned_keys(capacity)?;
-        let shapes = LANES.map(|lanes| {
-            let load = highest_load(lanes, |block| block.fpr <= fpr);
-            ((keys / Expected::at(load, lanes).counted).ceil(), lanes)
-        });
+        check_request(capacity, fpr)?;
+        let shapes = LANES.map(|lanes| (Geometry::line(lanes).blocks_for(capacity, fpr), lanes));
         let (blocks, lanes) = least(shapes);
         Ok(Self { blocks: checked_blocks(blocks, capacity)?, lanes, fpr })
     }
@@ -48,12 +38,13 @@ impl Shape {
                 "a Bloom filter takes from 2 to 512 bits per key, not {bits_per_key:?}"
             )));
         }
-        let keys = planned_keys(capacity)?;
+        check_capacity(capacity)?;
+        let keys = planned_keys(capacity);
         let blocks = (capacity as f64 * bits_per_key / f64::from(BITS)).ceil();
-        let (fpr, lanes) = least(LANES.map(|lanes| {
-            let load = highest_load(lanes, |block| block.counted <= keys / blocks);
-            (Expected::at(load, lanes).fpr, lanes)
-        }));
+        let (fpr, lanes) =
+            least(LANES.map(|lanes| {
+                (Geometry::line(lanes).fullest(|block| block.counted <= keys / blocks).fpr, lanes)
+            }));
         Ok(Self { blocks: checked_blocks(blocks, capacity)?, lanes, fpr })
     }
 }
@@ -66,26 +57,75 @@ pub(super) fn margin(capacity: u64) -> u64 {
     3 * capacity.isqrt()
 }
 
-/// How many keys were probably counted into `blocks` in which `ones` bits are set.
-pub(super) fn keys_behind(ones: u64, blocks: usize, lanes: u32) -> u64 {
-    let fill = ones as f64 / (blocks as f64 * f64::from(BITS));
-    let load = highest_load(lanes, |block| block.fill <= fill);
-    (Expected::at(load, lanes).counted * blocks as f64).round() as u64
+/// The bits of a block, and the lanes among which they are divided.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Geometry {
+    pub bits: u32,
+    pub lanes: u32,
+}
+
+impl Geometry {
+    /// A cache line.
+    pub fn line(lanes: u32) -> Self {
+        Self { bits: BITS, lanes }
+    }
+
+    /// The fewest blocks that hold `capacity` keys at the rate `fpr`.
+    pub fn blocks_for(self, capacity: u64, fpr: f64) -> f64 {
+        (planned_keys(capacity) / self.fullest(|block| block.fpr <= fpr).counted).ceil()
+    }
+
+    /// The highest capacity for which `blocks` are enough at the rate `fpr`.
+    pub fn capacity_of(self, blocks: usize, fpr: f64) -> u64 {
+        let keys = self.fullest(|block| block.fpr <= fpr).counted * blocks as f64;
+        highest(keys, |capacity| planned_keys(capacity as u64) <= keys) as u64
+    }
+
+    /// How many keys were probably counted into `blocks` in which `ones` bits are set.
+    pub fn keys_behind(self, ones: u64, blocks: usize) -> u64 {
+        let fill = ones as f64 / (blocks as f64 * f64::from(self.bits));
+        (self.fullest(|block| block.fill <= fill).counted * blocks as f64).round() as u64
+    }
+
+    /// The mean block at the highest load, up to a key for each bit, at which `fits` still holds.
+    fn fullest(self, fits: impl Fn(Expected) -> bool) -> Expected {
+        Expected::at(highest_in(40, self.bits.into(), |load| fits(Expected::at(load, self))), self)
+    }
+}
+
+/// The false-positive rate of a filter with `keys` keys, given the chance that each block matches.
+pub(super) fn mean_rate(matches: impl ExactSizeIterator<Item = f64>, keys: u64) -> f64 {
+    let blocks = matches.len() as f64;
+    ((matches.sum::<f64>() + same_pattern_rate(keys as f64)) / blocks).min(1.0)
 }
 
 /// The chance that a new key has the very pattern of one of the `load` keys in its block.
-pub(super) fn same_pattern_rate(load: f64) -> f64 {
+fn same_pattern_rate(load: f64) -> f64 {
     load / PATTERNS
 }
 
-fn planned_keys(capacity: u64) -> Result<f64> {
+/// Fails unless a Bloom filter can have this capacity and this rate.
+pub(super) fn check_request(capacity: u64, fpr: f64) -> Result<()> {
+    if !(MIN_FPR..1.0).contains(&fpr) {
+        return Err(Error::Invalid(format!(
+            "a Bloom filter's false-positive rate must be at least {MIN_FPR:e} and below 1, not {fpr:?}"
+        )));
+    }
+    check_capacity(capacity)
+}
+
+fn check_capacity(capacity: u64) -> Result<()> {
     if capacity == 0 {
         return Err(Error::Invalid("a filter's capacity must be at least 1".into()));
     }
-    Ok(capacity as f64 + margin(capacity) as f64)
+    Ok(())
 }
 
-fn checked_blocks(blocks: f64, capacity: u64) -> Result<usize> {
+fn planned_keys(capacity: u64) -> f64 {
+    capacity as f64 + margin(capacity) as f64
+}
+
+pub(super) fn checked_blocks(blocks: f64, capacity: u64) -> Result<usize> {
     usize::try_from(blocks as u64).ok().filter(|&blocks| blocks as u64 <= MAX_BLOCKS).ok_or_else(|| {
         Error::Invalid(format!("a Bloom filter for {capacity} keys would be over the limit of 256 GiB"))
     })
@@ -96,12 +136,16 @@ fn least(costs: [(f64, u32); LANES.len()]) -> (f64, u32) {
     costs.into_iter().rev().min_by(|a, b| a.0.total_cmp(&b.0)).expect("there are lanes")
 }
 
-/// The highest mean number of keys in a block at which `fits` still holds.
-fn highest_load(lanes: u32, fits: impl Fn(Expected) -> bool) -> f64 {
-    let (mut low, mut high) = (0.0, MAX_LOAD);
-    for _ in 0..40 {
+/// The highest number below `end` at which `fits` still holds.
+pub(super) fn highest(end: f64, fits: impl Fn(f64) -> bool) -> f64 {
+    highest_in(52, end, fits)
+}
+
+fn highest_in(halvings: u32, end: f64, fits: impl Fn(f64) -> bool) -> f64 {
+    let (mut low, mut high) = (0.0, end);
+    for _ in 0..halvings {
         let middle = (low + high) / 2.0;
-        *if fits(Expected::at(middle, lanes)) { &mut low } else { &mut high } = middle;
+        *if fits(middle) { &mut low } else { &mut high } = middle;
     }
     low
 }
@@ -117,8 +161,8 @@ struct Expected {
 }
 
 impl Expected {
-    fn at(load: f64, lanes: u32) -> Self {
-        let stays_clear = 1.0 - f64::from(lanes) / f64::from(BITS);
+    fn at(load: f64, Geometry { bits, lanes }: Geometry) -> Self {
+        let stays_clear = 1.0 - f64::from(lanes) / f64::from(bits);
         let mut sum = Self { fpr: 0.0, fill: 0.0, counted: 0.0 };
         // The state of a block with `keys` keys, and its Poisson weight times e^load.
         let (mut clear, mut counted, mut weight, mut total) = (1.0, 0.0, 1.0, 0.0);

@@ -1,0 +1,96 @@
+//! Counters of `WIDTH` bits that stick at their highest value. With one bit, they are plain bits.
+
+use super::shape::Shape;
+use crate::bits::locate;
+use crate::buffer::Buffer;
+use crate::simd::prefetch;
+
+/// One step of a congruential sequence that starts at a key's hash. Double hashing would give a small
+/// filter too few different patterns for a low rate.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Probe(pub u64);
+
+impl Probe {
+    #[inline(always)]
+    pub fn cell(self, shape: Shape) -> usize {
+        locate(self.0, shape.cells)
+    }
+
+    #[inline(always)]
+    pub fn next(self) -> Self {
+        Self(self.0.wrapping_mul(0xd134_2543_de82_ef95).wrapping_add(0x9e37_79b9_7f4a_7c15))
+    }
+}
+
+/// The cells that belong to one hash. One may come twice.
+#[inline(always)]
+pub(super) fn probes(hash: u64, shape: Shape) -> impl Iterator<Item = usize> {
+    let mut probe = Probe(hash);
+    (0..shape.probes).map(move |_| {
+        let cell = probe.cell(shape);
+        probe = probe.next();
+        cell
+    })
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Cells<const WIDTH: usize>(pub Buffer<u8>);
+
+impl<const WIDTH: usize> Cells<WIDTH> {
+    pub const PER_BYTE: usize = 8 / WIDTH;
+    pub const STUCK: u8 = (1 << WIDTH) - 1;
+
+    #[inline(always)]
+    pub fn get(&self, cell: usize) -> u8 {
+        self.0[cell / Self::PER_BYTE] >> Self::shift(cell) & Self::STUCK
+    }
+
+    /// Adds one, and returns whether the cell came into use.
+    #[inline(always)]
+    pub fn raise(&mut self, cell: usize) -> bool {
+        let count = self.get(cell);
+        self.0[cell / Self::PER_BYTE] += u8::from(count != Self::STUCK) << Self::shift(cell);
+        count == 0
+    }
+
+    /// Takes one away, and returns whether the cell went out of use.
+    #[inline(always)]
+    pub fn lower(&mut self, cell: usize) -> bool {
+        let count = self.get(cell);
+        let moves = count != 0 && count != Self::STUCK;
+        self.0[cell / Self::PER_BYTE] -= u8::from(moves) << Self::shift(cell);
+        moves && count == 1
+    }
+
+    #[inline(always)]
+    pub fn fetch(&self, cell: usize) {
+        prefetch(self.0.as_ptr().wrapping_add(cell / Self::PER_BYTE));
+    }
+
+    /// How many cells are in use in either.
+    pub fn used_with(&self, other: &Self) -> u64 {
+        let [ours, theirs] = [self, other].map(|cells| bytemuck::cast_slice::<u8, u64>(&cells.0));
+        let used = |word: u64| {
+            (0..WIDTH).fold(0, |any, bit| any | word >> bit) & (u64::MAX / u64::from(Self::STUCK))
+        };
+        ours.iter().zip(theirs).map(|(ours, theirs)| u64::from(used(ours | theirs).count_ones())).sum()
+    }
+
+    /// Adds each of the other's counters to its own.
+    pub fn add(&mut self, other: &Self) {
+        for (ours, &theirs) in self.0.iter_mut().zip(&*other.0) {
+            let sum = |shift: usize| {
+                ((*ours >> shift & Self::STUCK) + (theirs >> shift & Self::STUCK)).min(Self::STUCK)
+            };
+            *ours = match WIDTH {
+                1 => *ours | theirs,
+                _ => (0..Self::PER_BYTE).map(Self::shift).fold(0, |byte, shift| byte | sum(shift) << shift),
+            };
+        }
+    }
+
+    #[inline(always)]
+    fn shift(cell: usize) -> usize {
+        cell % Self::PER_BYTE * WIDTH
+    }
+}
