@@ -17,13 +17,19 @@ pub fn locate(hash: u64, len: usize) -> usize {
 /// The position of set bit number `rank` (from 0, and below 64) in `word`, or 64 if it has too few.
 #[inline(always)]
 pub fn select<S: Simd>(simd: S, word: u64, rank: u32) -> u32 {
+    nth_bit(simd, word, rank).trailing_zeros()
+}
+
+/// The bit that [`select`] finds, alone in a word, or zero if there is none.
+#[inline(always)]
+pub fn nth_bit<S: Simd>(simd: S, word: u64, rank: u32) -> u64 {
     #[cfg(target_arch = "x86_64")]
     if simd.level().as_avx2().is_some() {
         // SAFETY: the AVX2 level exists only on a CPU that also has BMI2.
-        return unsafe { std::arch::x86_64::_pdep_u64(1 << (rank % 64), word) }.trailing_zeros();
+        return unsafe { std::arch::x86_64::_pdep_u64(1 << (rank % 64), word) };
     }
     let _ = simd;
-    select_broadword(word, rank % 64)
+    1u64.unbounded_shl(select_broadword(word, rank % 64))
 }
 
 /// Finds the byte by running totals of the bits, then the bit within it in the same way.

@@ -22,6 +22,24 @@ pub fn levels() -> Vec<Level> {
     vec![Level::fallback(), Level::baseline(), Level::new()]
 }
 
+#[cfg(target_arch = "aarch64")]
+pub(crate) type Usual = fearless_simd::Neon;
+#[cfg(target_arch = "x86_64")]
+pub(crate) type Usual = fearless_simd::Avx2;
+#[cfg(not(any(target_arch = "aarch64", target_arch = "x86_64")))]
+pub(crate) type Usual = fearless_simd::Fallback;
+
+/// The vectors that nearly every CPU of this architecture has, if `level` includes them.
+#[inline(always)]
+pub(crate) fn usual(level: Level) -> Option<Usual> {
+    #[cfg(target_arch = "aarch64")]
+    return level.as_neon();
+    #[cfg(target_arch = "x86_64")]
+    return level.as_avx2();
+    #[cfg(not(any(target_arch = "aarch64", target_arch = "x86_64")))]
+    return level.is_fallback().then(Usual::new);
+}
+
 /// Starts loading the cache line that holds `place`, without waiting for it.
 #[inline(always)]
 pub fn prefetch<T>(place: *const T) {

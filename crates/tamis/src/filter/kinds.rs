@@ -12,6 +12,9 @@ pub static KINDS: &[Kind] = &[
     Kind::dynamic::<super::SplitBlockBloomFilter>(),
     // Quotient filters
     // Filters with two places for a key
+    Kind::dynamic::<super::CuckooFilter>(),
+    Kind::dynamic::<super::VectorQuotientFilter>(),
+    Kind::dynamic::<super::MortonFilter>(),
     // Static filters
     Kind::fixed::<super::FuseFilter>(),
     Kind::fixed::<super::XorFilter>(),

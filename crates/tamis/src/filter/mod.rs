@@ -8,6 +8,7 @@ mod bloom;
 mod fixed;
 mod kinds;
 mod traits;
+mod two_place;
 
 pub use bloom::{
     BloomFilter, ClassicBloomFilter, CountingBloomFilter, ParquetValue, SharedBloomFilter,
@@ -16,3 +17,4 @@ pub use bloom::{
 pub use fixed::{FuseFilter, RibbonFilter, XorFilter};
 pub use kinds::{KINDS, Kind, Maker};
 pub use traits::{Count, Dynamic, Filter, Insert, Remove, Shared, Static};
+pub use two_place::{CuckooFilter, MortonFilter, SharedVectorQuotientFilter, VectorQuotientFilter};

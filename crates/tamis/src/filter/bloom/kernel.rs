@@ -10,7 +10,7 @@ use fearless_simd::{Level, Simd, dispatch};
 use super::block::{Block, Pattern};
 use crate::batch;
 use crate::bits::locate;
-use crate::simd::prefetch;
+use crate::simd::{Usual, prefetch, usual};
 
 /// The numbers of lanes that a block can have. A key sets one bit in each.
 pub(super) const LANES: [u32; 3] = [4, 8, 16];
@@ -25,22 +25,6 @@ pub(super) trait Operations: Debug + Send + Sync {
 
     /// Returns how many of the hashes changed a bit.
     fn insert_all(&self, blocks: &mut [Block], hashes: &[u64]) -> u64;
-}
-
-#[cfg(target_arch = "aarch64")]
-type Usual = fearless_simd::Neon;
-#[cfg(target_arch = "x86_64")]
-type Usual = fearless_simd::Avx2;
-#[cfg(not(any(target_arch = "aarch64", target_arch = "x86_64")))]
-type Usual = fearless_simd::Fallback;
-
-fn usual(level: Level) -> Option<Usual> {
-    #[cfg(target_arch = "aarch64")]
-    return level.as_neon();
-    #[cfg(target_arch = "x86_64")]
-    return level.as_avx2();
-    #[cfg(not(any(target_arch = "aarch64", target_arch = "x86_64")))]
-    return level.is_fallback().then(Usual::new);
 }
 
 /// The operations for one level and one of [`LANES`].

@@ -1,7 +1,7 @@
 use super::*;
+use crate::Hashing;
 use crate::filter::{Filter, Kind, Static};
 use crate::key::mix;
-use crate::Hashing;
 
 const BYTE: f64 = 1.0 / 256.0;
 
