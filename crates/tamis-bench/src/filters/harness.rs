@@ -35,6 +35,27 @@ pub fn case<K: BenchKey>(
     millions: u32,
     contenders: impl Fn(usize) -> Result<Vec<Named<K>>>,
 ) -> Result<()> {
+    filled_case(plan, family, millions, 1, contenders)
+}
+
+/// As [`case`], for static filters: one call of `insert` gets all the keys.
+pub fn built_case<K: BenchKey>(
+    plan: &Plan,
+    family: &str,
+    millions: u32,
+    contenders: impl Fn(usize) -> Result<Vec<Named<K>>>,
+) -> Result<()> {
+    filled_case(plan, family, millions, millions, contenders)
+}
+
+/// Each call of `insert` gets `step` million keys.
+fn filled_case<K: BenchKey>(
+    plan: &Plan,
+    family: &str,
+    millions: u32,
+    step: u32,
+    contenders: impl Fn(usize) -> Result<Vec<Named<K>>>,
+) -> Result<()> {
     let title = format!("{family}, {millions}M {}, ns per key", K::NAME);
     if !plan.includes(&title) {
         return Ok(());
@@ -45,12 +66,12 @@ pub fn case<K: BenchKey>(
     let mut figures = vec![Figures::default(); filters.len()];
 
     // A large filter takes many turns to fill. A small one is filled afresh in each round.
-    for turn in 0..plan.rounds.next_multiple_of(millions) {
+    for turn in (0..plan.rounds.next_multiple_of(millions)).step_by(step as usize) {
         let start = turn % millions * TURN;
         if start == 0 && turn > 0 {
             filters = contenders(keys as usize)?;
         }
-        let batch = numbered(start..start + TURN);
+        let batch = numbered(start..start + step * TURN);
         for ((_, filter), figures) in filters.iter_mut().zip(&mut figures) {
             figures.insert.time(batch.len(), || filter.insert(&batch));
         }

@@ -2,6 +2,7 @@
 //! several times as fast as their defaults; its cost is in every row.
 
 mod bloom;
+mod fixed;
 mod harness;
 mod limit;
 
@@ -11,5 +12,6 @@ use crate::measure::Plan;
 
 pub fn run(plan: &Plan) -> Result<()> {
     bloom::run(plan)?;
+    fixed::run(plan)?;
     Ok(())
 }
