@@ -2,7 +2,7 @@
 
 use super::layout::{Layout, Shard};
 use super::shards::Split;
-use super::solver::Solver;
+use super::solver::{Solution, Solver};
 use super::{MAX_SHARD_CELLS, PADDING};
 use crate::buffer::Buffer;
 use crate::filter::fixed::{sort_distinct, unsolved};
@@ -47,10 +47,15 @@ fn attempt<L: Layout>(
             if segment * segments > MAX_SHARD_CELLS {
                 return Err(Error::Invalid("the hashes are too uneven for a static filter".into()));
             }
-            let seed = mix(attempt as u64 + 1) | 1;
+            // The choice of a shard spends a hash's high bits, and a wide tag its middle ones.
+            let plain = attempt == 0 && count == 1 && bits <= 8;
+            let seed = if plain { Shard::PLAIN } else { mix(attempt as u64 + 1) | 1 };
             let shard = Shard { seed, start: table.cells, segment, span: segment * (segments - 2) };
-            if let Some(values) = solver.solve::<L>(shard, &pieces)? {
-                table.append(values)?;
+            if let Some(solution) = solver.solve::<L>(shard, &pieces, bits)? {
+                match solution {
+                    Solution::Bytes(values) => table.append(values)?,
+                    Solution::Words(values) => table.append(values)?,
+                }
                 shards.push(shard);
                 continue 'shards;
             }
@@ -87,7 +92,7 @@ impl Packer {
         Ok(Self { bytes: Buffer::try_zeroed(table_bytes(planned, bits))?, cells: 0, bits })
     }
 
-    fn append(&mut self, values: &[u32]) -> Result<()> {
+    fn append(&mut self, values: &[impl Copy + Into<u64>]) -> Result<()> {
         let needed = table_bytes(self.cells + values.len(), self.bits);
         if needed > self.bytes.len() {
             let mut larger = Buffer::try_zeroed(needed)?;
@@ -96,11 +101,11 @@ impl Packer {
         }
         let (bytes, start) = (&mut self.bytes[..], self.cells * self.bits as usize);
         if self.bits == 8 {
-            bytes[self.cells..].iter_mut().zip(values).for_each(|(byte, &value)| *byte = value as u8);
+            bytes[self.cells..].iter_mut().zip(values).for_each(|(byte, &value)| *byte = value.into() as u8);
         } else {
             let (mut at, mut held, mut word) = (start / 8, start as u32 % 8, u64::from(bytes[start / 8]));
             for &value in values {
-                word |= u64::from(value & u32::MAX >> (32 - self.bits)) << held;
+                word |= (value.into() & u64::MAX >> (64 - self.bits)) << held;
                 bytes[at..at + 8].copy_from_slice(&word.to_le_bytes());
                 held += self.bits;
                 (at, word, held) = (at + held as usize / 8, word >> (held & !7), held % 8);

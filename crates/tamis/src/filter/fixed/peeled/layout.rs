@@ -18,6 +18,9 @@ pub struct Shard {
 }
 
 impl Shard {
+    /// The seed that leaves a hash as it is.
+    pub const PLAIN: u64 = 1;
+
     pub fn cells(&self) -> usize {
         self.span + 2 * self.segment
     }
@@ -58,7 +61,7 @@ impl Layout for Fuse {
         // A logarithm with straight lines between the powers of two is the same on every platform.
         let keys = keys.max(2);
         let log = f64::from(keys.ilog2() - 1) + keys as f64 / (1u64 << keys.ilog2()) as f64;
-        let segment = 1 << ((log / 1.7355 + 2.25) as u32).min(16);
+        let segment = 1 << ((log / 1.7355 + 2.25) as u32).min(14);
         let cells = keys as f64 * (0.875 + 4.98 / log).max(1.125);
         (segment, (cells as usize).div_ceil(segment).max(3))
     }
@@ -71,7 +74,11 @@ impl Layout for Fuse {
     fn cells(shard: &Shard, word: u64) -> [usize; 3] {
         let (first, mask) = (locate(word, shard.span), shard.segment - 1);
         let second = first + shard.segment;
-        [first, second ^ ((word >> 18) as usize & mask), (second + shard.segment) ^ (word as usize & mask)]
+        [
+            first,
+            second ^ ((word >> 30) as usize & mask),
+            (second + shard.segment) ^ ((word >> 16) as usize & mask),
+        ]
     }
 }
 

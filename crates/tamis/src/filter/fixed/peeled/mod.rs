@@ -47,6 +47,9 @@ pub type XorFilter = Peeled<Xor>;
 pub struct Peeled<L> {
     /// There is none if there is no key.
     shards: Vec<Shard>,
+    /// The shard again, if it is the only one, has the plain seed, and its cells are bytes. A look-up
+    /// then saves two multiplications.
+    plain: Option<Shard>,
     cells: Buffer<u8>,
     outline: Outline,
     hashing: Hashing,
@@ -54,6 +57,14 @@ pub struct Peeled<L> {
 }
 
 impl<L: Layout> Peeled<L> {
+    fn new(shards: Vec<Shard>, cells: Buffer<u8>, outline: Outline, hashing: Hashing) -> Self {
+        let plain = shards
+            .first()
+            .copied()
+            .filter(|shard| shards.len() == 1 && shard.seed == Shard::PLAIN && outline.bits == 8);
+        Self { shards, plain, cells, outline, hashing, layout: PhantomData }
+    }
+
     /// How many different keys it holds.
     pub fn len(&self) -> u64 {
         self.outline.keys
@@ -65,14 +76,20 @@ impl<L: Layout> Peeled<L> {
     }
 
     #[inline(always)]
-    fn answer_all(&self, hashes: &[u64], found: &mut [bool], bits: u32) {
-        let (shards, found) = (&self.shards[..], &mut found[..hashes.len()]);
+    fn answer_all(
+        &self,
+        hashes: &[u64],
+        found: &mut [bool],
+        bits: u32,
+        cells_of: impl Fn(u64) -> [usize; 3],
+    ) {
+        let found = &mut found[..hashes.len()];
         batch::drive(
             &mut &self.cells[..],
             hashes.len(),
             #[inline(always)]
             |table, index| {
-                let cells = cells_of::<L>(&shards[locate(hashes[index], shards.len())], hashes[index]);
+                let cells = cells_of(hashes[index]);
                 for cell in cells {
                     prefetch(table.as_ptr().wrapping_add(cell * bits as usize / 8));
                 }
@@ -105,6 +122,9 @@ fn matches(table: &[u8], [a, b, c]: [usize; 3], hash: u64, bits: u32) -> bool {
 impl<L: Layout> Filter for Peeled<L> {
     #[inline(always)]
     fn contains_hash(&self, hash: u64) -> bool {
+        if let Some(shard) = &self.plain {
+            return matches(&self.cells, L::cells(shard, hash), hash, 8);
+        }
         let Some(shard) = self.shards.get(locate(hash, self.shards.len())) else { return false };
         matches(&self.cells, cells_of::<L>(shard, hash), hash, self.outline.bits)
     }
@@ -114,9 +134,12 @@ impl<L: Layout> Filter for Peeled<L> {
         if self.shards.is_empty() {
             return found.fill(false);
         }
-        dispatch!(simd::level(), _ => match self.outline.bits {
-            8 => self.answer_all(hashes, found, 8),
-            bits => self.answer_all(hashes, found, bits),
+        let shards = &self.shards[..];
+        let sharded = |hash| cells_of::<L>(&shards[locate(hash, shards.len())], hash);
+        dispatch!(simd::level(), _ => match (self.plain, self.outline.bits) {
+            (Some(shard), _) => self.answer_all(hashes, found, 8, |hash| L::cells(&shard, hash)),
+            (None, 8) => self.answer_all(hashes, found, 8, sharded),
+            (None, bits) => self.answer_all(hashes, found, bits, sharded),
         });
     }
 
@@ -134,7 +157,7 @@ impl<L: Layout> Static for Peeled<L> {
         let bits = tag_bits(fpr)?;
         let (shards, cells) = build::build::<L>(&mut hashes, bits)?;
         let outline = Outline { keys: hashes.len() as u64, bits };
-        Ok(Self { shards, cells, outline, hashing, layout: PhantomData })
+        Ok(Self::new(shards, cells, outline, hashing))
     }
 }
 
@@ -187,7 +210,7 @@ impl<L: Layout> Summary for Peeled<L> {
             outline.keys <= start as u64 && (outline.keys == 0) == shards.is_empty(),
             "its counts disagree",
         )?;
-        Ok(Self { shards, cells, outline, hashing: file.hashing(), layout: PhantomData })
+        Ok(Self::new(shards, cells, outline, file.hashing()))
     }
 
     fn filter_view(&self) -> Option<&dyn Filter> {

@@ -1,5 +1,6 @@
 //! Sorts hashes into shards within their own memory.
 
+use crate::batch;
 use crate::bits::locate;
 
 /// How many hashes move together.
@@ -29,15 +30,22 @@ impl<'a> Split<'a> {
             pieces[shard].push((written, written + piece.len()));
             written += piece.len();
         };
-        for index in 0..hashes.len() {
-            let (hash, shard) = (hashes[index], locate(hashes[index], shards));
-            let at = filled[shard];
-            waiting[shard * STRIDE + at] = hash;
-            filled[shard] = (at + 1) % BLOCK;
-            if at + 1 == BLOCK {
-                emit(hashes, shard, &waiting[shard * STRIDE..][..BLOCK]);
-            }
-        }
+        let len = hashes.len();
+        let shard = |hashes: &[u64], index: usize| locate(hashes[index], shards);
+        batch::drive(
+            hashes,
+            len,
+            shard,
+            #[inline(always)]
+            |hashes, index, shard| {
+                let at = filled[shard];
+                waiting[shard * STRIDE + at] = hashes[index];
+                filled[shard] = (at + 1) % BLOCK;
+                if at + 1 == BLOCK {
+                    emit(hashes, shard, &waiting[shard * STRIDE..][..BLOCK]);
+                }
+            },
+        );
         for (shard, &filled) in filled.iter().enumerate() {
             emit(hashes, shard, &waiting[shard * STRIDE..][..filled]);
         }

@@ -3,7 +3,7 @@
 use fearless_simd::dispatch;
 
 use super::layer::{BUCKET, GROUP, Layer, SHARD, THRESHOLDS, coefficients, next_hash};
-use super::{MAX_LAYERS, RibbonFilter, Tables};
+use super::{MAX_LAYERS, PADDING, RibbonFilter, Tables};
 use crate::buffer::Buffer;
 use crate::filter::fixed::{is_tag, sort_distinct, unsolved};
 use crate::{Result, Summary, simd};
@@ -29,7 +29,7 @@ pub(super) fn build(mut hashes: Vec<u64>, bits: u32) -> Result<Tables> {
         layers.push(layer);
         parts.push(words);
     }
-    let mut words = Buffer::try_zeroed(parts.iter().map(|part| part.len()).sum())?;
+    let mut words = Buffer::try_zeroed(parts.iter().map(|part| part.len()).sum::<usize>() + PADDING)?;
     for (layer, part) in layers.iter().zip(parts) {
         words[layer.first_group * bits as usize..][..part.len()].copy_from_slice(&part);
     }

@@ -8,11 +8,12 @@
 mod build;
 mod layer;
 
-use fearless_simd::dispatch;
+use fearless_simd::prelude::*;
+use fearless_simd::{dispatch, u32x8, u64x4};
 
 use self::layer::{BUCKET, GROUP, Layer, THRESHOLDS, coefficients, next_hash};
 use super::{Outline, cannot_merge, is_tag, sort_distinct, tag_bits};
-use crate::batch::{self, CHUNK};
+use crate::batch::{self, CHUNK, Picked};
 use crate::buffer::Buffer;
 use crate::error::check;
 use crate::filter::{Filter, Static};
@@ -25,6 +26,8 @@ const BUMPS: Tag = *b"bump";
 const ROWS: Tag = *b"rows";
 /// Each layer passes on about a sixteenth of its keys.
 const MAX_LAYERS: usize = 64;
+/// Words after the last group, so that the words of any group can be read eight at a time.
+const PADDING: usize = 8;
 
 /// The smallest filter: a large one takes under 1% more bits than its tags, from 4 bits up.
 ///
@@ -62,23 +65,24 @@ impl Tables {
     }
 
     #[inline(always)]
-    fn matches(&self, layer: &Layer, start: usize, hash: u64, bits: usize) -> bool {
-        let (first, second) = self.words[layer.group(start) * bits..][..2 * bits].split_at(bits);
+    fn matches<S: Simd>(&self, simd: S, layer: &Layer, start: usize, hash: u64, bits: usize) -> bool {
+        let words = &self.words[layer.group(start) * bits..][..bits + bits.next_multiple_of(8)];
         let spread = u128::from(coefficients(hash)) << (start % GROUP);
         let mut sum = 0;
-        for (first, second) in first.iter().zip(second).rev() {
-            let picked = first & spread as u64 ^ second & (spread >> 64) as u64;
-            sum = sum << 1 | u64::from(picked.count_ones() & 1);
+        for bit in (0..bits).step_by(8) {
+            let (first, second) = (&words[bit..], &words[bits + bit..]);
+            sum |= parities(pick(simd, first, second, spread), pick(simd, &first[4..], &second[4..], spread))
+                << bit;
         }
         is_tag(sum, hash, bits as u32)
     }
 
     #[inline(always)]
-    fn contains(&self, mut hash: u64, bits: usize) -> bool {
+    fn contains<S: Simd>(&self, simd: S, mut hash: u64, bits: usize) -> bool {
         for layer in &self.layers {
             let start = layer.start(hash);
             if !self.is_bumped(layer, start) {
-                return self.matches(layer, start, hash, bits);
+                return self.matches(simd, layer, start, hash, bits);
             }
             hash = next_hash(hash);
         }
@@ -87,18 +91,19 @@ impl Tables {
 
     /// Answers up to [`CHUNK`] hashes a layer at a time, so that the bumped ones are fetched ahead too.
     #[inline(always)]
-    fn answer_chunk(&self, hashes: &[u64], found: &mut [bool], bits: usize) {
-        let (mut open, mut bumped) = ([(0, 0); CHUNK], [false; CHUNK]);
-        open.iter_mut().zip(hashes).enumerate().for_each(|(index, (open, &hash))| *open = (hash, index));
+    fn answer_chunk<S: Simd>(&self, simd: S, hashes: &[u64], found: &mut [bool], bits: usize) {
+        // The keys that have come this far: their hashes in this layer, and their places in `found`.
+        let (mut open, mut places) = ([0; CHUNK], std::array::from_fn::<_, CHUNK, _>(|place| place as u16));
         let mut len = hashes.len();
-        found.fill(false);
+        open[..len].copy_from_slice(hashes);
         for layer in &self.layers {
+            let mut bumped = [0; CHUNK / Picked::MOST];
             batch::drive(
                 &mut (),
                 len,
                 #[inline(always)]
                 |_, index| {
-                    let start = layer.start(open[index].0);
+                    let start = layer.start(open[index]);
                     let words = self.words.as_ptr().wrapping_add(layer.group(start) * bits);
                     for word in (0..2 * bits).step_by(8) {
                         prefetch(words.wrapping_add(word));
@@ -111,20 +116,42 @@ impl Tables {
                 },
                 #[inline(always)]
                 |_, index, start| {
-                    let (hash, at) = open[index];
-                    bumped[index] = self.is_bumped(layer, start);
-                    found[at] = self.matches(layer, start, hash, bits) & !bumped[index];
+                    bumped[index / Picked::MOST] |=
+                        u64::from(self.is_bumped(layer, start)) << (index % Picked::MOST);
+                    found[usize::from(places[index])] = self.matches(simd, layer, start, open[index], bits);
                 },
             );
-            let mut kept = 0;
-            for index in 0..len {
-                open[kept] = open[index];
-                kept += usize::from(bumped[index]);
+            len = 0;
+            for (first, bumped) in (0..).step_by(Picked::MOST).zip(bumped) {
+                for index in Picked(bumped).map(|index| first + index) {
+                    (open[len], places[len]) = (next_hash(open[index]), places[index]);
+                    len += 1;
+                }
             }
-            len = kept;
-            open[..len].iter_mut().for_each(|(hash, _)| *hash = next_hash(*hash));
+            if len == 0 {
+                break;
+            }
         }
+        places[..len].iter().for_each(|&place| found[usize::from(place)] = false);
     }
+}
+
+/// For four bits of a tag, a word whose parity is the sum of the rows in `spread` over two groups.
+#[inline(always)]
+fn pick<S: Simd>(simd: S, first: &[u64], second: &[u64], spread: u128) -> u64x4<S> {
+    u64x4::from_slice(simd, &first[..4]) & spread as u64
+        ^ u64x4::from_slice(simd, &second[..4]) & (spread >> 64) as u64
+}
+
+/// The parity of each of eight words, as a bit.
+#[inline(always)]
+fn parities<S: Simd>(low: u64x4<S>, high: u64x4<S>) -> u64 {
+    let (low, high): (u32x8<S>, u32x8<S>) = (low.bitcast(), high.bitcast());
+    let mut folded = low.unzip_low(high) ^ low.unzip_high(high);
+    for shift in [16, 8, 4, 2, 1] {
+        folded ^= folded << shift;
+    }
+    folded.cast_signed().simd_lt(0).to_bitmask()
 }
 
 impl RibbonFilter {
@@ -141,18 +168,18 @@ impl RibbonFilter {
 
 impl Filter for RibbonFilter {
     fn contains_hash(&self, hash: u64) -> bool {
-        dispatch!(simd::level(), _ => match self.outline.bits {
-            8 => self.tables.contains(hash, 8),
-            bits => self.tables.contains(hash, bits as usize),
+        dispatch!(simd::level(), simd => match self.outline.bits {
+            8 => self.tables.contains(simd, hash, 8),
+            bits => self.tables.contains(simd, hash, bits as usize),
         })
     }
 
     fn contains_hashes(&self, hashes: &[u64], found: &mut [bool]) {
         assert_eq!(hashes.len(), found.len(), "there must be one answer for each key");
         for (hashes, found) in hashes.chunks(CHUNK).zip(found.chunks_mut(CHUNK)) {
-            dispatch!(simd::level(), _ => match self.outline.bits {
-                8 => self.tables.answer_chunk(hashes, found, 8),
-                bits => self.tables.answer_chunk(hashes, found, bits as usize),
+            dispatch!(simd::level(), simd => match self.outline.bits {
+                8 => self.tables.answer_chunk(simd, hashes, found, 8),
+                bits => self.tables.answer_chunk(simd, hashes, found, bits as usize),
             });
         }
     }
@@ -219,7 +246,10 @@ impl Summary for RibbonFilter {
         })?;
         let end = Layer::after(&layers, 0);
         let sizes = (end.first_bucket.div_ceil(4), end.first_group.checked_mul(outline.bits as usize));
-        check(sizes == (thresholds.len(), Some(words.len())), "its layers and its rows disagree")?;
+        check(
+            sizes == (thresholds.len(), words.len().checked_sub(PADDING)) && sizes.1.is_some(),
+            "its layers and its rows disagree",
+        )?;
         check((outline.keys == 0) == layers.is_empty(), "its counts disagree")?;
         Ok(Self { tables: Tables { layers, thresholds, words }, outline, hashing: file.hashing() })
     }
