@@ -2,7 +2,9 @@
 
 use anyhow::Result;
 use tamis::Hashing;
-use tamis::filter::BloomFilter;
+use tamis::filter::{
+    BloomFilter, ClassicBloomFilter, CountingBloomFilter, SharedBloomFilter, SplitBlockBloomFilter,
+};
 use tamis::prelude::*;
 
 use super::harness::{Batch, Contender, Named, Single, answer_each, case};
@@ -18,6 +20,7 @@ pub fn run(plan: &Plan) -> Result<()> {
     for millions in [1, 100] {
         case::<u64>(plan, "Bloom filter", millions, contenders)?;
         case::<String>(plan, "Bloom filter", millions, contenders)?;
+        case::<u64>(plan, "Other Bloom kinds", millions, other_kinds)?;
     }
     Ok(())
 }
@@ -34,6 +37,39 @@ fn contenders<K: BenchKey>(keys: usize) -> Result<Vec<Named<K>>> {
         ("fastbloom", Box::new((hashing, fastbloom.clone()))),
         ("limit: hash, prefetch, touch a line", Box::new(BareLines::<1>::new(tamis.memory()))),
     ])
+}
+
+fn other_kinds(keys: usize) -> Result<Vec<Named<u64>>> {
+    let classic = ClassicBloomFilter::new(keys as u64, FPR)?;
+    let counting = CountingBloomFilter::new(keys as u64, FPR)?;
+    let split = SplitBlockBloomFilter::new(keys as u64, FPR)?;
+    let shared = BloomFilter::new(keys as u64, FPR)?;
+    let fastbloom = fastbloom::BloomFilter::with_false_pos(FPR).expected_items(keys);
+    Ok(vec![
+        ("classic, batch", Box::new(Batch(classic.clone()))),
+        ("classic, single", Box::new(Single(classic.clone()))),
+        ("fastbloom", Box::new((std::hint::black_box(Hashing::default()), fastbloom.clone()))),
+        ("counting, batch", Box::new(Batch(counting.clone()))),
+        ("counting, single", Box::new(Single(counting.clone()))),
+        ("split-block, batch", Box::new(Batch(split.clone()))),
+        ("split-block, single", Box::new(Single(split.clone()))),
+        ("shared, batch, one thread", Box::new((SharedBloomFilter::from(shared.clone()), shared.memory()))),
+    ])
+}
+
+/// The filter, and its bytes.
+impl Contender<u64> for (SharedBloomFilter, usize) {
+    fn insert(&mut self, keys: &[u64]) {
+        self.0.insert_many(keys).expect("the keys are within the capacity");
+    }
+
+    fn query(&self, keys: &[u64], found: &mut [bool]) {
+        self.0.contains_many(keys, found);
+    }
+
+    fn bytes(&self) -> Option<usize> {
+        Some(self.1)
+    }
 }
 
 /// The two peers have the same calls, and no trait in common.

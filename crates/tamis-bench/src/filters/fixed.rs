@@ -1,6 +1,7 @@
 //! Static filters at a false-positive rate of 1/256.
 
 use anyhow::Result;
+use tamis::Hashing;
 use tamis::filter::{FuseFilter, RibbonFilter, XorFilter};
 use tamis::prelude::*;
 use xorf::{BinaryFuse8, Xor8};
@@ -21,15 +22,17 @@ pub fn run(plan: &Plan) -> Result<()> {
 }
 
 fn fuse(keys: usize) -> Result<Vec<Named<u64>>> {
+    let build = |keys: &[u64]| BinaryFuse8::try_from(keys).expect("the keys differ");
     let mut contenders = tamis::<FuseFilter>();
-    contenders.push(("xorf", Box::new(Peer(None, |keys| BinaryFuse8::try_from(keys).expect("they differ")))));
+    contenders.push(("xorf", Box::new(Peer::<_, false>::new(build))));
+    contenders.push(("xorf, handed Tamis's hash", Box::new(Peer::<_, true>::new(build))));
     contenders.push(("limit: hash, prefetch, touch 3 lines", Box::new(BareLines::<3>::new(keys / 8 * 9))));
     Ok(contenders)
 }
 
 fn xor(_: usize) -> Result<Vec<Named<u64>>> {
     let mut contenders = tamis::<XorFilter>();
-    contenders.push(("xorf", Box::new(Peer(None, |keys| Xor8::from(keys)))));
+    contenders.push(("xorf", Box::new(Peer::<_, false>::new(|keys| Xor8::from(keys)))));
     Ok(contenders)
 }
 
@@ -71,12 +74,19 @@ impl<F: Static, const BATCH: bool> Contender<u64> for Built<F, BATCH> {
     }
 }
 
-/// `xorf` mixes integers itself, so it is handed the keys and pays for no other hash.
-struct Peer<F>(Option<F>, fn(&[u64]) -> F);
+/// `xorf` takes integers as they are. Any other key must be `HASHED` to one first.
+struct Peer<F, const HASHED: bool>(Option<F>, fn(&[u64]) -> F, Hashing);
 
-impl<F: xorf::Filter<u64>> Contender<u64> for Peer<F> {
+impl<F, const HASHED: bool> Peer<F, HASHED> {
+    fn new(build: fn(&[u64]) -> F) -> Self {
+        Self(None, build, std::hint::black_box(Hashing::default()))
+    }
+}
+
+impl<F: xorf::Filter<u64>, const HASHED: bool> Contender<u64> for Peer<F, HASHED> {
     fn insert(&mut self, keys: &[u64]) {
-        self.0 = Some(self.1(keys));
+        let mut hashes = vec![0; if HASHED { keys.len() } else { 0 }];
+        self.0 = Some(self.1(if HASHED { self.2.hash_many(keys, &mut hashes) } else { keys }));
     }
 
     fn query(&self, keys: &[u64], found: &mut [bool]) {
@@ -85,7 +95,7 @@ impl<F: xorf::Filter<u64>> Contender<u64> for Peer<F> {
             keys,
             found,
             #[inline(always)]
-            |key| filter.contains(key),
+            |&key| filter.contains(&if HASHED { self.2.hash(key) } else { key }),
         );
     }
 
