@@ -86,9 +86,7 @@ impl SharedBloomFilter {
     /// complete too, and threads that race on one key never both count it.
     #[inline(always)]
     fn add(&self, line: &Line, hash: u64) -> bool {
-        let mut pattern = Block::zeroed();
-        self.rest.kernel.insert(&mut pattern, hash);
-        let pattern: [u64; 8] = bytemuck::cast(pattern);
+        let pattern = self.pattern(hash);
         let missing =
             (0..8).fold(0, |set, at| set | u64::from(pattern[at] & !line[at].load(Acquire) != 0) << at);
         batch::Picked(missing).fold(false, |_, at| pattern[at] & !line[at].fetch_or(pattern[at], AcqRel) != 0)
@@ -96,8 +94,18 @@ impl SharedBloomFilter {
 
     #[inline(always)]
     fn holds(&self, line: &Line, hash: u64) -> bool {
-        let words: [u64; 8] = std::array::from_fn(|at| line[at].load(Relaxed));
-        self.rest.kernel.contains(&bytemuck::cast(words), hash)
+        self.pattern(hash)
+            .iter()
+            .zip(line)
+            .fold(0, |missing, (bits, word)| missing | bits & !word.load(Acquire))
+            == 0
+    }
+
+    #[inline(always)]
+    fn pattern(&self, hash: u64) -> [u64; 8] {
+        let mut pattern = Block::zeroed();
+        self.rest.kernel.insert(&mut pattern, hash);
+        bytemuck::cast(pattern)
     }
 
     #[inline(always)]

@@ -77,10 +77,17 @@ fn is_tag(sum: u64, hash: u64, bits: u32) -> bool {
     (sum ^ hash) << (64 - bits) == 0
 }
 
-/// Puts the hashes in order, once each.
-fn sort_distinct(hashes: &mut Vec<u64>) {
+/// Puts the different hashes in order at the front, and returns how many they are.
+fn sort_distinct(hashes: &mut [u64]) -> usize {
     hashes.sort_unstable();
-    hashes.dedup();
+    let Some(&(mut last)) = hashes.first() else { return 0 };
+    let mut kept = 1;
+    for index in 1..hashes.len() {
+        let hash = hashes[index];
+        hashes[kept] = hash;
+        (kept, last) = (kept + usize::from(hash != last), hash);
+    }
+    kept
 }
 
 fn cannot_merge(kind: &str) -> Error {

@@ -1,6 +1,7 @@
 use super::*;
 use crate::Hashing;
 use crate::filter::{Filter, Kind, Static};
+use crate::format::{Reader, Writer};
 use crate::key::mix;
 
 const BYTE: f64 = 1.0 / 256.0;
@@ -46,7 +47,15 @@ macro_rules! for_each_kind {
         }
     )*};
 }
-for_each_kind!(small_sets, every_width, sharded_sets, repeats_and_order, uneven_hashes, refusals);
+for_each_kind!(
+    small_sets,
+    every_width,
+    sharded_sets,
+    repeats_and_order,
+    uneven_hashes,
+    altered_heads,
+    refusals
+);
 
 fn small_sets<F: Static>() {
     let absent = hashes(1 << 40..(1 << 40) + 2_000);
@@ -99,6 +108,30 @@ fn uneven_hashes<F: Static>() {
         let keys: Vec<u64> = (0..300_000).map(|id| id << shift).collect();
         assert_eq!(found(&build::<F>(&keys, BYTE), &keys), keys.len());
     }
+}
+
+/// Whatever loads must answer without reading past its table, which debug builds assert.
+fn altered_heads<F: Static>() {
+    let (keys, mut refused) = (hashes(0..700), 0);
+    for fpr in [BYTE, 1e-4] {
+        let mut file = Reader::from_bytes(&build::<F>(&keys, fpr).to_bytes(), None).unwrap();
+        let head = file.take::<u8>(*b"head").unwrap();
+        let tables =
+            [*b"cell", *b"bump", *b"rows"].map(|tag| (tag, file.take::<u8>(tag).unwrap_or_default()));
+        for (at, byte) in (0..head.len()).flat_map(|at| (0..=255).map(move |byte| (at, byte))) {
+            let (mut altered, mut bytes) = (head.to_vec(), Vec::new());
+            altered[at] = byte;
+            let mut file = Writer::new(F::KIND, &Hashing::default());
+            file.section(*b"head", altered);
+            tables.iter().for_each(|(tag, table)| file.section(*tag, &**table));
+            file.finish(&mut bytes).unwrap();
+            match F::from_bytes(&bytes) {
+                Ok(filter) => assert!(found(&filter, &keys) == keys.len() || byte != head[at]),
+                Err(_) => refused += 1,
+            }
+        }
+    }
+    assert!(refused > 1_000);
 }
 
 fn refusals<F: Static>() {

@@ -5,30 +5,19 @@ use crate::bits::locate;
 use crate::buffer::Buffer;
 use crate::simd::prefetch;
 
-/// One step of a congruential sequence that starts at a key's hash. Double hashing would give a small
-/// filter too few different patterns for a low rate.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Probe(pub u64);
-
-impl Probe {
-    #[inline(always)]
-    pub fn cell(self, shape: Shape) -> usize {
-        locate(self.0, shape.cells)
-    }
-
-    #[inline(always)]
-    pub fn next(self) -> Self {
-        Self(self.0.wrapping_mul(0xd134_2543_de82_ef95).wrapping_add(0x9e37_79b9_7f4a_7c15))
-    }
+/// One step of the congruential sequence that starts at a key's hash. Double hashing would give a
+/// small filter too few different patterns for a low rate.
+#[inline(always)]
+pub(super) fn step(state: u64) -> u64 {
+    state.wrapping_mul(0xd134_2543_de82_ef95).wrapping_add(0x9e37_79b9_7f4a_7c15)
 }
 
 /// The cells that belong to one hash. One may come twice.
 #[inline(always)]
-pub(super) fn probes(hash: u64, shape: Shape) -> impl Iterator<Item = usize> {
-    let mut probe = Probe(hash);
+pub(super) fn probes(mut hash: u64, shape: Shape) -> impl Iterator<Item = usize> {
     (0..shape.probes).map(move |_| {
-        let cell = probe.cell(shape);
-        probe = probe.next();
+        let cell = locate(hash, shape.cells);
+        hash = step(hash);
         cell
     })
 }
@@ -49,7 +38,11 @@ impl<const WIDTH: usize> Cells<WIDTH> {
     #[inline(always)]
     pub fn raise(&mut self, cell: usize) -> bool {
         let count = self.get(cell);
-        self.0[cell / Self::PER_BYTE] += u8::from(count != Self::STUCK) << Self::shift(cell);
+        let byte = &mut self.0[cell / Self::PER_BYTE];
+        match WIDTH {
+            1 => *byte |= 1 << Self::shift(cell),
+            _ => *byte += u8::from(count != Self::STUCK) << Self::shift(cell),
+        }
         count == 0
     }
 

@@ -3,15 +3,19 @@
 mod cells;
 mod shape;
 
+use std::borrow::Borrow;
+
+use fearless_simd::dispatch;
+
 use self::cells::{Cells, probes};
 use self::shape::{MAX_PROBES, Shape};
 use super::{BLOCKS, HEAD, room};
-use crate::batch::{self, CHUNK};
+use crate::batch::{self, CHUNK, Picked};
 use crate::buffer::Buffer;
 use crate::error::check;
 use crate::filter::{Count, Dynamic, Filter, Insert, Remove};
 use crate::format::{Encoder, Reader, Writer};
-use crate::{Facts, Hashing, Result, Summary};
+use crate::{Facts, Hashing, Result, Summary, simd};
 
 /// The textbook Bloom filter: the smallest of them, with a memory access for each bit of a key.
 ///
@@ -85,51 +89,77 @@ impl<const WIDTH: usize> Scattered<WIDTH> {
         self.max_fpr
     }
 
-    /// Calls `change` with each hash in order, its cells fetched ahead.
+    /// Answers up to [`CHUNK`] hashes. Two probes stop three quarters of the absent keys, so the other
+    /// cells are fetched only for the keys that are left.
     #[inline(always)]
-    fn change_each(&mut self, hashes: &[u64], mut change: impl FnMut(&mut Self, u64)) {
-        // A few keys have as many cells as the memory system can fetch at once.
-        let ahead = (2 * batch::AHEAD / self.shape.probes as usize).min(hashes.len());
-        let fetch =
-            |filter: &Self, hash| probes(hash, filter.shape).for_each(|cell| filter.cells.fetch(cell));
-        hashes[..ahead].iter().for_each(|&hash| fetch(self, hash));
-        for (index, &hash) in hashes.iter().enumerate() {
-            if let Some(&later) = hashes.get(index + ahead) {
-                fetch(self, later);
+    fn answer_chunk(&self, hashes: &[u64], found: &mut [bool]) {
+        let first = Shape { probes: self.shape.probes.min(2), ..self.shape };
+        self.test_each(first, hashes, |index, held| found[index] = held);
+        let (mut left, mut places, mut len) = ([0; CHUNK], [0; CHUNK], 0);
+        for (start, found) in (0..).step_by(Picked::MOST).zip(found.chunks(Picked::MOST)) {
+            let passed = found.iter().rev().fold(0, |passed, &found| passed << 1 | u64::from(found));
+            for index in Picked(passed).map(|index| start + index) {
+                (left[len], places[len]) = (cells::step(cells::step(hashes[index])), index as u16);
+                len += 1;
             }
-            change(self, hash);
         }
+        let rest = Shape { probes: self.shape.probes - first.probes, ..self.shape };
+        self.test_each(rest, &left[..len], |index, held| found[usize::from(places[index])] = held);
     }
 
-    /// Answers up to [`CHUNK`] hashes a probe at a time. Each round leaves half of the absent keys.
-    fn answer_chunk(&self, hashes: &[u64], found: &mut [bool]) {
-        let (mut open, mut set) = ([(cells::Probe::default(), 0); CHUNK], [false; CHUNK]);
-        for (index, (open, &hash)) in open.iter_mut().zip(hashes).enumerate() {
-            *open = (cells::Probe(hash), index);
+    /// Tells `answer` for each hash whether all its cells in `shape` are in use.
+    #[inline(always)]
+    fn test_each(&self, shape: Shape, hashes: &[u64], mut answer: impl FnMut(usize, bool)) {
+        walk::<_, WIDTH>(
+            &mut &*self,
+            shape,
+            hashes,
+            #[inline(always)]
+            |_, index| {
+                answer(
+                    index,
+                    probes(hashes[index], shape).fold(true, |all, cell| all & (self.cells.get(cell) != 0)),
+                )
+            },
+        );
+    }
+
+    /// Returns false, having changed nothing, if there is no room.
+    #[inline(always)]
+    fn add(&mut self, hash: u64) -> bool {
+        if self.used + u64::from(self.shape.probes) > self.most_used && !self.has_room_for(hash) {
+            return false;
         }
-        let mut len = hashes.len();
-        for _ in 0..self.shape.probes {
-            let fetch = |_: &(), index: usize| {
-                let cell = open[index].0.cell(self.shape);
-                self.cells.fetch(cell);
-                cell
-            };
-            batch::drive(&mut (), len, fetch, |_, index, cell| set[index] = self.cells.get(cell) != 0);
-            let mut kept = 0;
-            for index in 0..len {
-                open[kept] = (open[index].0.next(), open[index].1);
-                kept += usize::from(set[index]);
-            }
-            len = kept;
-        }
-        found.fill(false);
-        open[..len].iter().for_each(|&(_, index)| found[index] = true);
+        let new: u64 = probes(hash, self.shape).map(|cell| u64::from(self.cells.raise(cell))).sum();
+        self.used += new;
+        self.keys = self.keys.saturating_add(u64::from(Self::COUNTS || new > 0));
+        true
     }
 
     #[cold]
     fn has_room_for(&self, hash: u64) -> bool {
         let unused = probes(hash, self.shape).filter(|&cell| self.cells.get(cell) == 0);
         self.used + unused.count() as u64 <= self.most_used
+    }
+}
+
+/// Calls `visit` with the index of each hash in order, its cells in `shape` fetched ahead.
+#[inline(always)]
+fn walk<F: Borrow<Scattered<WIDTH>>, const WIDTH: usize>(
+    filter: &mut F,
+    shape: Shape,
+    hashes: &[u64],
+    mut visit: impl FnMut(&mut F, usize),
+) {
+    // A few keys have as many cells as the memory system can fetch at once.
+    let ahead = (2 * batch::AHEAD / shape.probes.max(1) as usize).min(hashes.len());
+    let fetch = |filter: &F, hash| probes(hash, shape).for_each(|cell| filter.borrow().cells.fetch(cell));
+    hashes[..ahead].iter().for_each(|&hash| fetch(filter, hash));
+    for index in 0..hashes.len() {
+        if let Some(&later) = hashes.get(index + ahead) {
+            fetch(filter, later);
+        }
+        visit(filter, index);
     }
 }
 
@@ -142,7 +172,7 @@ impl<const WIDTH: usize> Filter for Scattered<WIDTH> {
     fn contains_hashes(&self, hashes: &[u64], found: &mut [bool]) {
         assert_eq!(hashes.len(), found.len(), "there must be one answer for each key");
         for (hashes, found) in hashes.chunks(CHUNK).zip(found.chunks_mut(CHUNK)) {
-            self.answer_chunk(hashes, found);
+            dispatch!(simd::level(), _ => self.answer_chunk(hashes, found));
         }
     }
 
@@ -158,23 +188,15 @@ impl<const WIDTH: usize> Filter for Scattered<WIDTH> {
 impl<const WIDTH: usize> Insert for Scattered<WIDTH> {
     #[inline]
     fn insert_hash(&mut self, hash: u64) -> Result<()> {
-        if self.used + u64::from(self.shape.probes) > self.most_used && !self.has_room_for(hash) {
-            return Err(room::full(self.capacity));
-        }
-        let new: u64 = probes(hash, self.shape).map(|cell| u64::from(self.cells.raise(cell))).sum();
-        self.used += new;
-        self.keys = self.keys.saturating_add(u64::from(Self::COUNTS || new > 0));
-        Ok(())
+        if self.add(hash) { Ok(()) } else { Err(room::full(self.capacity)) }
     }
 
     fn insert_hashes(&mut self, hashes: &[u64]) -> Result<()> {
-        let mut result = Ok(());
-        self.change_each(hashes, |filter, hash| {
-            if result.is_ok() {
-                result = filter.insert_hash(hash);
-            }
-        });
-        result
+        let mut fits = true;
+        dispatch!(simd::level(), _ => walk(self, self.shape, hashes, #[inline(always)] |filter, index| {
+            fits = fits && filter.add(hashes[index])
+        }));
+        if fits { Ok(()) } else { Err(room::full(self.capacity)) }
     }
 }
 
@@ -191,7 +213,9 @@ impl Remove for CountingBloomFilter {
 
     fn remove_hashes(&mut self, hashes: &[u64]) -> usize {
         let mut removed = 0;
-        self.change_each(hashes, |filter, hash| removed += usize::from(filter.remove_hash(hash)));
+        walk(self, self.shape, hashes, |filter, index| {
+            removed += usize::from(filter.remove_hash(hashes[index]))
+        });
         removed
     }
 }

@@ -3,7 +3,7 @@
 use super::layout::{Layout, Shard};
 use super::shards::Split;
 use super::solver::{Solution, Solver};
-use super::{MAX_SHARD_CELLS, PADDING};
+use super::table::{Table, table_bytes};
 use crate::buffer::Buffer;
 use crate::filter::fixed::{sort_distinct, unsolved};
 use crate::key::mix;
@@ -11,16 +11,18 @@ use crate::{Error, Result};
 
 /// How many seeds a shard may try. Each fails with a chance well below a half.
 const ATTEMPTS: usize = 100;
+const MAX_SHARD_CELLS: usize = u32::MAX as usize;
 
-/// The shards and the cells for `hashes`, which are left without repeats.
-pub(super) fn build<L: Layout>(hashes: &mut Vec<u64>, bits: u32) -> Result<(Vec<Shard>, Buffer<u8>)> {
+/// The table for `hashes`, and how many different ones they are.
+pub(super) fn build<L: Layout>(hashes: &mut [u64], bits: u32) -> Result<(Table<L>, usize)> {
     let mut solver = Solver::default();
     // Repeats always stop the peeling, so a list that has none is never searched for them.
     if let Some(table) = attempt::<L>(&mut solver, hashes, bits, false)? {
-        return Ok(table);
+        return Ok((table, hashes.len()));
     }
-    sort_distinct(hashes);
-    attempt::<L>(&mut solver, hashes, bits, true)?.ok_or_else(|| unsolved(L::KIND))
+    let keys = sort_distinct(hashes);
+    let table = attempt::<L>(&mut solver, &mut hashes[..keys], bits, true)?;
+    Ok((table.ok_or_else(|| unsolved(L::KIND))?, keys))
 }
 
 /// Gives up at the first sign of repeats, unless the hashes are known to be `distinct`.
@@ -29,7 +31,7 @@ fn attempt<L: Layout>(
     hashes: &mut [u64],
     bits: u32,
     distinct: bool,
-) -> Result<Option<(Vec<Shard>, Buffer<u8>)>> {
+) -> Result<Option<Table<L>>> {
     let count = hashes.len().div_ceil(L::SHARD_KEYS);
     let split = Split::new(hashes, count);
     let keys = |index| split.shard(index).iter().map(|piece| piece.len()).sum::<usize>();
@@ -65,19 +67,12 @@ fn attempt<L: Layout>(
         }
         return Ok(None);
     }
-    Ok(Some((shards, table.finish())))
+    Table::new(shards, table.finish(), bits).map(Some)
 }
 
 fn has_repeats(pieces: &[&[u64]]) -> bool {
     let mut hashes = pieces.concat();
-    let before = hashes.len();
-    sort_distinct(&mut hashes);
-    hashes.len() < before
-}
-
-/// The bytes that hold `cells` cells of `bits` bits.
-pub(super) fn table_bytes(cells: usize, bits: u32) -> usize {
-    (cells * bits as usize).div_ceil(8) + PADDING
+    sort_distinct(&mut hashes) < hashes.len()
 }
 
 /// Writes cells one after another, with no gaps.

@@ -22,7 +22,7 @@ impl Shard {
     pub const PLAIN: u64 = 1;
 
     pub fn cells(&self) -> usize {
-        self.span + 2 * self.segment
+        self.segment.saturating_mul(2).saturating_add(self.span)
     }
 
     /// The word that chooses the cells of `hash`.
@@ -34,7 +34,11 @@ impl Shard {
 }
 
 /// A way to give each key a cell in each of three segments in a row.
-pub trait Layout: Clone + Debug + Send + Sync + 'static {
+///
+/// # Safety
+/// In a shard that [`allows`](Self::allows) accepts, [`cells`](Self::cells) must stay below
+/// [`Shard::cells`] for any word.
+pub unsafe trait Layout: Clone + Debug + Send + Sync + 'static {
     const KIND: &'static str;
     /// The most keys in the mean shard.
     const SHARD_KEYS: usize;
@@ -42,7 +46,7 @@ pub trait Layout: Clone + Debug + Send + Sync + 'static {
     /// The length of a segment, and how many there are, for `keys` keys.
     fn segments(keys: usize) -> (usize, usize);
 
-    /// Whether [`cells`](Self::cells) stays within so many segments of this length.
+    /// Whether a shard may have so many segments of this length.
     fn allows(segment: usize, segments: usize) -> bool;
 
     /// The cells of a remixed hash, counted from the start of the shard.
@@ -53,7 +57,9 @@ pub trait Layout: Clone + Debug + Send + Sync + 'static {
 #[derive(Clone, Debug)]
 pub struct Fuse;
 
-impl Layout for Fuse {
+// SAFETY: the first cell is in the span. The others stay in the two segments after its own, since the
+// XOR changes only bits below the length of a segment.
+unsafe impl Layout for Fuse {
     const KIND: &'static str = "fuse";
     const SHARD_KEYS: usize = 1 << 20;
 
@@ -86,7 +92,8 @@ impl Layout for Fuse {
 #[derive(Clone, Debug)]
 pub struct Xor;
 
-impl Layout for Xor {
+// SAFETY: each cell is in one of the three segments.
+unsafe impl Layout for Xor {
     const KIND: &'static str = "xor";
     const SHARD_KEYS: usize = 1 << 18;
 

@@ -4,26 +4,21 @@ mod build;
 mod layout;
 mod shards;
 mod solver;
-
-use std::marker::PhantomData;
+mod table;
 
 use fearless_simd::dispatch;
 
 use self::layout::{Fuse, Layout, Shard, Xor};
-use super::{Outline, cannot_merge, is_tag, tag_bits};
-use crate::bits::locate;
+use self::table::Table;
+use super::{Outline, cannot_merge, tag_bits};
 use crate::buffer::Buffer;
 use crate::error::check;
 use crate::filter::{Filter, Static};
 use crate::format::{Reader, Tag, Writer};
-use crate::simd::{self, prefetch};
-use crate::{Facts, Hashing, Result, Summary, batch};
+use crate::{Facts, Hashing, Key, Result, Summary, simd};
 
 const HEAD: Tag = *b"head";
 const CELLS: Tag = *b"cell";
-/// Bytes after the last cell, so that any cell can be read as a word.
-const PADDING: usize = 8;
-const MAX_SHARD_CELLS: usize = u32::MAX as usize;
 
 /// The static filter with the fastest look-ups. A large one takes 12.5% more bits than its tags.
 ///
@@ -45,24 +40,15 @@ pub type XorFilter = Peeled<Xor>;
 /// What [`FuseFilter`] and [`XorFilter`] are made of.
 #[derive(Clone, Debug)]
 pub struct Peeled<L> {
-    /// There is none if there is no key.
-    shards: Vec<Shard>,
-    /// The shard again, if it is the only one, has the plain seed, and its cells are bytes. A look-up
-    /// then saves two multiplications.
-    plain: Option<Shard>,
-    cells: Buffer<u8>,
+    table: Table<L>,
     outline: Outline,
     hashing: Hashing,
-    layout: PhantomData<L>,
 }
 
 impl<L: Layout> Peeled<L> {
-    fn new(shards: Vec<Shard>, cells: Buffer<u8>, outline: Outline, hashing: Hashing) -> Self {
-        let plain = shards
-            .first()
-            .copied()
-            .filter(|shard| shards.len() == 1 && shard.seed == Shard::PLAIN && outline.bits == 8);
-        Self { shards, plain, cells, outline, hashing, layout: PhantomData }
+    fn build(hashes: &mut [u64], bits: u32, hashing: Hashing) -> Result<Self> {
+        let (table, keys) = build::build(hashes, bits)?;
+        Ok(Self { table, outline: Outline { keys: keys as u64, bits }, hashing })
     }
 
     /// How many different keys it holds.
@@ -74,77 +60,21 @@ impl<L: Layout> Peeled<L> {
     pub fn is_empty(&self) -> bool {
         self.outline.keys == 0
     }
-
-    #[inline(always)]
-    fn answer_all(
-        &self,
-        hashes: &[u64],
-        found: &mut [bool],
-        bits: u32,
-        cells_of: impl Fn(u64) -> [usize; 3],
-    ) {
-        let found = &mut found[..hashes.len()];
-        batch::drive(
-            &mut &self.cells[..],
-            hashes.len(),
-            #[inline(always)]
-            |table, index| {
-                let cells = cells_of(hashes[index]);
-                for cell in cells {
-                    prefetch(table.as_ptr().wrapping_add(cell * bits as usize / 8));
-                }
-                cells
-            },
-            #[inline(always)]
-            |table, index, cells| found[index] = matches(table, cells, hashes[index], bits),
-        );
-    }
-}
-
-#[inline(always)]
-fn cells_of<L: Layout>(shard: &Shard, hash: u64) -> [usize; 3] {
-    let [a, b, c] = L::cells(shard, shard.remix(hash));
-    [shard.start + a, shard.start + b, shard.start + c]
-}
-
-#[inline(always)]
-fn matches(table: &[u8], [a, b, c]: [usize; 3], hash: u64, bits: u32) -> bool {
-    if bits == 8 {
-        return table[a] ^ table[b] ^ table[c] == hash as u8;
-    }
-    let read = |cell: usize| {
-        let bit = cell * bits as usize;
-        bytemuck::pod_read_unaligned::<u64>(&table[bit / 8..bit / 8 + 8]) >> (bit % 8)
-    };
-    is_tag(read(a) ^ read(b) ^ read(c), hash, bits)
 }
 
 impl<L: Layout> Filter for Peeled<L> {
     #[inline(always)]
     fn contains_hash(&self, hash: u64) -> bool {
-        if let Some(shard) = &self.plain {
-            return matches(&self.cells, L::cells(shard, hash), hash, 8);
-        }
-        let Some(shard) = self.shards.get(locate(hash, self.shards.len())) else { return false };
-        matches(&self.cells, cells_of::<L>(shard, hash), hash, self.outline.bits)
+        self.table.contains(hash)
     }
 
     fn contains_hashes(&self, hashes: &[u64], found: &mut [bool]) {
         assert_eq!(hashes.len(), found.len(), "there must be one answer for each key");
-        if self.shards.is_empty() {
-            return found.fill(false);
-        }
-        let shards = &self.shards[..];
-        let sharded = |hash| cells_of::<L>(&shards[locate(hash, shards.len())], hash);
-        dispatch!(simd::level(), _ => match (self.plain, self.outline.bits) {
-            (Some(shard), _) => self.answer_all(hashes, found, 8, |hash| L::cells(&shard, hash)),
-            (None, 8) => self.answer_all(hashes, found, 8, sharded),
-            (None, bits) => self.answer_all(hashes, found, bits, sharded),
-        });
+        dispatch!(simd::level(), _ => self.table.contains_all(hashes, found));
     }
 
     fn memory(&self) -> usize {
-        self.cells.len() + size_of_val(&*self.shards)
+        self.table.bytes().len() + size_of_val(self.table.shards())
     }
 
     fn fpr(&self) -> f64 {
@@ -154,10 +84,15 @@ impl<L: Layout> Filter for Peeled<L> {
 
 impl<L: Layout> Static for Peeled<L> {
     fn from_hashes(mut hashes: Vec<u64>, fpr: f64, hashing: Hashing) -> Result<Self> {
-        let bits = tag_bits(fpr)?;
-        let (shards, cells) = build::build::<L>(&mut hashes, bits)?;
-        let outline = Outline { keys: hashes.len() as u64, bits };
-        Ok(Self::new(shards, cells, outline, hashing))
+        Self::build(&mut hashes, tag_bits(fpr)?, hashing)
+    }
+
+    fn from_keys<K: Key>(keys: &[K], fpr: f64) -> Result<Self> {
+        // A buffer is on huge pages, where a vector's page faults would take a tenth of the build.
+        let (bits, hashing, mut hashes) =
+            (tag_bits(fpr)?, Hashing::default(), Buffer::try_zeroed(keys.len())?);
+        hashing.hash_many(keys, &mut hashes);
+        Self::build(&mut hashes, bits, hashing)
     }
 }
 
@@ -180,37 +115,32 @@ impl<L: Layout> Summary for Peeled<L> {
 
     fn write<'a>(&'a self, file: &mut Writer<'a>) {
         let mut head = self.outline.encode();
-        head.size(self.shards.len());
-        for shard in &self.shards {
-            head.word(shard.seed).size(shard.segment).size(shard.cells() / shard.segment);
+        head.size(self.table.shards().len());
+        for shard in self.table.shards() {
+            head.word(shard.seed).size(shard.segment).size(shard.span);
         }
         file.section(HEAD, head.finish());
-        file.section(CELLS, &*self.cells);
+        file.section(CELLS, self.table.bytes());
     }
 
     fn read(file: &mut Reader) -> Result<Self> {
-        let cells: Buffer<u8> = file.take(CELLS)?;
-        let mut start = 0;
+        let mut start = 0usize;
         let (outline, shards) = file.decode(HEAD, |from| {
             let outline = Outline::decode(from)?;
-            let most = cells.len().saturating_mul(8) / outline.bits as usize;
             let shards = (0..from.count()?).map(|_| {
-                let (seed, segment, segments): (_, usize, usize) =
-                    (from.word()?, from.number()?, from.number()?);
-                let fits = segment.checked_mul(segments).is_some_and(|len| len <= most - start);
-                check(fits && L::allows(segment, segments), "the size of a shard is out of range")?;
-                let shard = Shard { seed, start, segment, span: segment * (segments - 2) };
-                start += shard.cells();
+                let shard =
+                    Shard { seed: from.word()?, start, segment: from.number()?, span: from.number()? };
+                start = start.saturating_add(shard.cells());
                 Ok(shard)
             });
             Ok((outline, shards.collect::<Result<Vec<_>>>()?))
         })?;
-        check(cells.len() == build::table_bytes(start, outline.bits), "its shards and its cells disagree")?;
         check(
             outline.keys <= start as u64 && (outline.keys == 0) == shards.is_empty(),
             "its counts disagree",
         )?;
-        Ok(Self::new(shards, cells, outline, file.hashing()))
+        let table = Table::new(shards, file.take(CELLS)?, outline.bits)?;
+        Ok(Self { table, outline, hashing: file.hashing() })
     }
 
     fn filter_view(&self) -> Option<&dyn Filter> {

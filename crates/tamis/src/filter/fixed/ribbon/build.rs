@@ -5,7 +5,7 @@ use fearless_simd::dispatch;
 use super::layer::{BUCKET, GROUP, Layer, SHARD, THRESHOLDS, coefficients, next_hash};
 use super::{MAX_LAYERS, PADDING, RibbonFilter, Tables};
 use crate::buffer::Buffer;
-use crate::filter::fixed::{is_tag, sort_distinct, unsolved};
+use crate::filter::fixed::{is_tag, unsolved};
 use crate::{Result, Summary, simd};
 
 /// The tables for `hashes`, which are sorted and do not repeat.
@@ -25,7 +25,7 @@ pub(super) fn build(mut hashes: Vec<u64>, bits: u32) -> Result<Tables> {
             dispatch!(simd::level(), _ => band.solve_layer(layer, &mut hashes, &mut words, &mut codes));
         hashes.truncate(bumped);
         hashes.shrink_to_fit();
-        sort_distinct(&mut hashes);
+        hashes.sort_unstable();
         layers.push(layer);
         parts.push(words);
     }

@@ -197,8 +197,9 @@ impl Filter for RibbonFilter {
 impl Static for RibbonFilter {
     fn from_hashes(mut hashes: Vec<u64>, fpr: f64, hashing: Hashing) -> Result<Self> {
         let bits = tag_bits(fpr)?;
-        sort_distinct(&mut hashes);
-        let outline = Outline { keys: hashes.len() as u64, bits };
+        let keys = sort_distinct(&mut hashes);
+        hashes.truncate(keys);
+        let outline = Outline { keys: keys as u64, bits };
         Ok(Self { tables: build::build(hashes, bits)?, outline, hashing })
     }
 }
