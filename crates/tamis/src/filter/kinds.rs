@@ -11,6 +11,8 @@ pub static KINDS: &[Kind] = &[
     Kind::dynamic::<super::CountingBloomFilter>(),
     Kind::dynamic::<super::SplitBlockBloomFilter>(),
     // Quotient filters
+    Kind::dynamic::<super::GrowableFilter>(),
+    Kind::dynamic::<super::QuotientFilter>(),
     // Filters with two places for a key
     Kind::dynamic::<super::CuckooFilter>(),
     Kind::dynamic::<super::VectorQuotientFilter>(),

@@ -7,6 +7,7 @@
 mod bloom;
 mod fixed;
 mod kinds;
+mod quotient;
 mod traits;
 mod two_place;
 
@@ -16,5 +17,6 @@ pub use bloom::{
 };
 pub use fixed::{FuseFilter, RibbonFilter, XorFilter};
 pub use kinds::{KINDS, Kind, Maker};
+pub use quotient::{GrowableFilter, QuotientEntry, QuotientFilter};
 pub use traits::{Count, Dynamic, Filter, Insert, Remove, Shared, Static};
 pub use two_place::{CuckooFilter, MortonFilter, SharedVectorQuotientFilter, VectorQuotientFilter};

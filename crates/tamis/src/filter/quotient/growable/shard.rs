@@ -1,0 +1,215 @@
+//! The table for one region of the hashes, and how a prefix is kept in it.
+
+use fearless_simd::Simd;
+
+use super::super::LOAD;
+use super::super::lookup::Glance;
+use super::super::table::Table;
+use super::prefix::{Prefix, share};
+use crate::Result;
+use crate::bits::reduce;
+use crate::error::check;
+use crate::format::{Decoder, Encoder, Reader};
+
+/// How hashes map to the quotients and slots of a table. A slot holds the part of a prefix that
+/// its region and quotient do not imply, in the same form: the bits, then a 1, then zeros.
+#[derive(Clone, Copy, Debug)]
+pub struct Grid {
+    pub region: Prefix,
+    pub quotients: u64,
+    /// The bits of a hash that the region fixes.
+    depth: u32,
+    /// The bits of a hash that a slot leaves out.
+    pub implied: u32,
+    /// The bits of a hash that choose its quotient. No stored prefix is shorter.
+    pub deciding: u32,
+    deciding_mask: u64,
+}
+
+impl Grid {
+    /// What `deciding` exceeds `implied` by, unless the quotients number a power of two. It evens
+    /// out their shares of the hashes to within an eighth.
+    const EVENING_BITS: u32 = 4;
+
+    pub fn new(region: Prefix, quotients: u64) -> Self {
+        let (depth, implied) = (region.len(), region.len() + quotients.ilog2());
+        let deciding = implied + if quotients.is_power_of_two() { 0 } else { Self::EVENING_BITS };
+        Self { region, quotients, depth, implied, deciding, deciding_mask: !(u64::MAX >> deciding) }
+    }
+
+    #[inline(always)]
+    pub fn quotient(&self, hash: u64) -> usize {
+        reduce((hash & self.deciding_mask) << self.depth, self.quotients) as usize
+    }
+
+    /// The `width` bits of `hash` that a slot is compared with.
+    #[inline(always)]
+    pub fn slot(&self, hash: u64, width: u32) -> u64 {
+        hash << self.implied >> (64 - width)
+    }
+
+    /// The prefix that a slot stands for.
+    #[inline(always)]
+    fn prefix(&self, quotient: usize, slot: u64, width: u32) -> Prefix {
+        let rest = slot << (64 - width) >> self.implied;
+        let at = |cell: u64| Prefix(self.region.first().wrapping_add(cell << (64 - self.implied)) | rest);
+        if self.deciding == self.implied {
+            return at(quotient as u64);
+        }
+        // A quotient's hashes begin with one of two values of the implied bits.
+        let cell = ((quotient as u64) << (self.implied - self.depth)) / self.quotients;
+        at(cell + u64::from(self.quotient(at(cell).0) != quotient))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Shard {
+    pub grid: Grid,
+    pub table: Table,
+    /// The 1 that ends the slot of a new key.
+    pub marker: u64,
+    /// How many more keys it takes before it is rebuilt.
+    pub room: u64,
+    /// The false-positive rate, within the region, that is left for the keys after those.
+    pub spare: f64,
+}
+
+/// What a file says of a shard besides its table.
+pub struct Head {
+    depth: u32,
+    quotients: u64,
+    width: u32,
+    marker: u32,
+    room: u64,
+    spare: f64,
+}
+
+impl Head {
+    pub fn decode(from: &mut Decoder) -> Result<Self> {
+        let (depth, quotients, width) = (from.number()?, from.number()?, from.number()?);
+        let (marker, room, spare) = (from.number()?, from.number()?, f64::from_bits(from.word()?));
+        Ok(Self { depth, quotients, width, marker, room, spare })
+    }
+}
+
+impl Shard {
+    pub const MIN_QUOTIENTS: u64 = 64;
+    /// The most bits that a region fixes.
+    pub const MAX_DEPTH: u32 = 20;
+
+    #[inline(always)]
+    pub fn place(&self, hash: u64) -> (usize, u64) {
+        (self.grid.quotient(hash), self.grid.slot(hash, self.table.width()))
+    }
+
+    #[inline(always)]
+    pub fn glance(&self, simd: impl Simd, quotient: usize, bits: u64) -> Glance {
+        let (block, home) = self.table.home(simd, quotient);
+        let found = block.prefixes_of(simd, bits) & home.run != 0;
+        Glance { found, unsure: home.leaves & !found }
+    }
+
+    #[inline(always)]
+    pub fn search(&self, simd: impl Simd, quotient: usize, bits: u64) -> bool {
+        self.holds(simd, self.table.run(simd, quotient), bits)
+    }
+
+    #[inline(always)]
+    fn holds(&self, simd: impl Simd, run: std::ops::Range<usize>, bits: u64) -> bool {
+        let mut matches = 0;
+        for (block, part) in self.table.parts(run) {
+            matches |= block.prefixes_of(simd, bits) & part;
+        }
+        matches != 0
+    }
+
+    /// Stores a key unless it matches already, and says whether it did. There must be room.
+    #[inline(always)]
+    pub fn insert(&mut self, simd: impl Simd, quotient: usize, bits: u64) -> Result<bool> {
+        let (block, home) = self.table.home(simd, quotient);
+        let (matches, used) = (block.prefixes_of(simd, bits), block.any_from(simd, 0));
+        if matches & home.run != 0 {
+            return Ok(false);
+        }
+        let slot = bits & self.marker.wrapping_neg() | self.marker;
+        if !self.table.insert_at_home(simd, quotient, (home, used), home.run, slot) {
+            let run = self.table.run(simd, quotient);
+            if home.leaves && self.holds(simd, run.clone(), bits) {
+                return Ok(false);
+            }
+            self.table.insert(simd, quotient, run.clone(), run.end, slot)?;
+        }
+        self.room -= 1;
+        Ok(true)
+    }
+
+    /// Appends its prefixes, as far as they lie in `region`, in the order of their first hashes.
+    pub fn list(&self, region: Prefix, prefixes: &mut Vec<Prefix>) {
+        let (start, width) = (prefixes.len(), self.table.width());
+        let last = self.grid.quotient(region.last());
+        prefixes.reserve(self.table.used() >> (region.len() - self.grid.depth));
+        let slots = self.table.slots_from(self.grid.quotient(region.first()));
+        for (quotient, slot) in slots.take_while(|&(quotient, _)| quotient <= last) {
+            prefixes.extend(self.grid.prefix(quotient, slot, width).within(region));
+        }
+        // Only the slots of one run can be out of order.
+        for sorted in start + 1..prefixes.len() {
+            let (prefix, mut at) = (prefixes[sorted], sorted);
+            while at > start && prefixes[at - 1].first() > prefix.first() {
+                prefixes[at] = prefixes[at - 1];
+                at -= 1;
+            }
+            prefixes[at] = prefix;
+        }
+    }
+
+    /// The share of all hashes that a slot stands for if its marker is in `plane`.
+    fn share_at(&self, plane: u32) -> f64 {
+        share(self.grid.implied + self.table.width() - 1 - plane)
+    }
+
+    /// The share of all hashes that it matches.
+    pub fn rate(&self) -> f64 {
+        let mut markers = [0; 64];
+        for block in self.table.blocks() {
+            let mut begun = 0;
+            for (markers, plane) in markers.iter_mut().zip(block.planes()) {
+                *markers += u64::from((plane & !begun).count_ones());
+                begun |= plane;
+            }
+        }
+        (0..self.table.width()).map(|plane| markers[plane as usize] as f64 * self.share_at(plane)).sum()
+    }
+
+    /// What all keys to come may add to [`rate`](Self::rate).
+    pub fn reserve(&self) -> f64 {
+        self.room as f64 * self.share_at(self.marker.ilog2()) + self.spare * share(self.grid.depth)
+    }
+
+    pub fn encode(&self, head: &mut Encoder) {
+        head.number(self.grid.depth).number(self.grid.quotients).number(self.table.width());
+        head.number(self.marker.ilog2()).number(self.room).word(self.spare.to_bits());
+    }
+
+    /// Reads the shard whose region begins at the hash `first`.
+    pub fn read(file: &mut Reader, head: Head, first: u64) -> Result<Self> {
+        let Head { depth, quotients, width, marker, room, spare } = head;
+        let size = (Self::MIN_QUOTIENTS..=super::plan::MAX_QUOTIENTS).contains(&quotients);
+        check(size && depth <= Self::MAX_DEPTH, "the size of a shard is out of range")?;
+        let grid = Grid::new(Prefix::of(first, depth), quotients);
+        check(grid.region.first() == first, "its shards overlap")?;
+        let table = Table::read(file, quotients, width)?;
+        // A marker lies below the bits that choose the quotient, and within the hash.
+        let planes = width.saturating_sub(grid.deciding - grid.implied);
+        check(grid.implied + width <= 64 && marker < planes, "the width of a shard is out of range")?;
+        let long_enough = |planes: &[u64], low: usize| {
+            let any = |planes: &[u64]| planes.iter().fold(0, |any, plane| any | plane);
+            any(&planes[low..]) & !any(&planes[..low]) == 0
+        };
+        let sound = table.blocks().all(|block| long_enough(block.planes(), planes as usize));
+        check(sound, "a fingerprint is too short for its table")?;
+        check(room as f64 <= LOAD * quotients as f64, "its counts disagree")?;
+        check(spare > 0.0 && spare < 1.0, "its rate is out of range")?;
+        Ok(Self { grid, table, marker: 1 << marker, room, spare })
+    }
+}

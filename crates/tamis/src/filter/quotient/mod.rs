@@ -1,0 +1,28 @@
+//! Quotient filters: fingerprints kept in order in one table, which can therefore be listed,
+//! merged and rebuilt at another size without the keys.
+
+mod counting;
+mod growable;
+mod lookup;
+mod table;
+
+pub use counting::{QuotientEntry, QuotientFilter};
+pub use growable::GrowableFilter;
+
+use crate::{Error, Result};
+
+/// The share of a table's home slots that a filter at its capacity uses. Inserts slow sharply past it.
+const LOAD: f64 = 0.9;
+
+fn check_rate(fpr: f64) -> Result<()> {
+    if fpr > 0.0 && fpr < 1.0 {
+        return Ok(());
+    }
+    Err(Error::Invalid(format!("the false-positive rate must be between 0 and 1, not {fpr}")))
+}
+
+fn unreachable_rate(capacity: u64, fpr: f64) -> Error {
+    Error::Invalid(format!(
+        "a 64-bit hash cannot reach a false-positive rate of {fpr:e} with {capacity} keys"
+    ))
+}

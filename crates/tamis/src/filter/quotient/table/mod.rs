@@ -1,0 +1,170 @@
+//! The rank-and-select quotient table of Pandey, Bender, Johnson and Patro, "A General-Purpose
+//! Counting Filter".
+//!
+//! It maps each *quotient* to a *run* of slots. Runs lie in the order of their quotients, each at
+//! the slot of that number or as soon after it as there is room. A free slot holds 0, and no other
+//! does. What the values mean is up to the filter.
+
+mod bits;
+mod block;
+mod edit;
+mod stream;
+
+use std::ops::Range;
+
+use fearless_simd::Simd;
+
+pub use self::block::{Block, Home};
+use self::block::{OCCUPIED, PLANES, RUN_ENDS};
+pub use self::stream::Builder;
+use crate::bits::select;
+use crate::buffer::Buffer;
+use crate::simd::prefetch;
+use crate::{Error, Result};
+
+/// The slots in a block.
+pub const BLOCK: usize = 64;
+/// The most bits in a slot.
+pub const MAX_WIDTH: u32 = 63;
+/// The most quotients in a table.
+pub const MAX_QUOTIENTS: u64 = 1 << 48;
+/// The most blocks after the last quotient's, which take the runs that are pushed past it.
+const TAIL: usize = 4;
+/// Zero words after the last block, so that a vector may be read from any of its words.
+const PADDING: usize = 4;
+
+#[derive(Clone, Debug)]
+pub struct Table {
+    words: Buffer<u64>,
+    /// For each block, how many slots from its first on are taken by runs of earlier blocks.
+    spills: Buffer<u16>,
+    width: usize,
+    quotients: usize,
+    used: usize,
+}
+
+impl Table {
+    /// An empty table with slots of `width` bits.
+    pub fn new(quotients: u64, width: u32) -> Result<Self> {
+        let (blocks, words) = Self::lengths(quotients, width);
+        let (words, spills) = (Buffer::try_zeroed(words)?, Buffer::try_zeroed(blocks)?);
+        Ok(Self { words, spills, width: width as usize, quotients: quotients as usize, used: 0 })
+    }
+
+    /// How many blocks and words a table has.
+    fn lengths(quotients: u64, width: u32) -> (usize, usize) {
+        let homes = (quotients as usize).div_ceil(BLOCK);
+        let blocks = homes + homes.min(TAIL);
+        (blocks, blocks * (PLANES + width as usize) + PADDING)
+    }
+
+    #[inline(always)]
+    pub fn width(&self) -> u32 {
+        self.width as u32
+    }
+
+    /// How many slots are in use.
+    #[inline(always)]
+    pub fn used(&self) -> usize {
+        self.used
+    }
+
+    pub fn memory(&self) -> usize {
+        size_of_val(&*self.words) + size_of_val(&*self.spills)
+    }
+
+    #[inline(always)]
+    fn start_of(&self, block: usize) -> usize {
+        block * (PLANES + self.width)
+    }
+
+    #[inline(always)]
+    pub fn block(&self, block: usize) -> Block<'_> {
+        Block { words: &self.words[self.start_of(block)..], width: self.width }
+    }
+
+    pub fn blocks(&self) -> impl Iterator<Item = Block<'_>> {
+        (0..self.spills.len()).map(|block| self.block(block))
+    }
+
+    /// Starts loading a block.
+    #[inline(always)]
+    pub fn fetch(&self, block: usize) {
+        let first = self.words.as_ptr().wrapping_add(self.start_of(block));
+        prefetch(self.spills.as_ptr().wrapping_add(block));
+        prefetch(first);
+        prefetch(first.wrapping_add(PLANES + self.width - 1));
+        if self.width > 8 {
+            prefetch(first.wrapping_add(8));
+            if self.width > 15 {
+                prefetch(first.wrapping_add(16));
+            }
+        }
+    }
+
+    /// Starts loading what an insert at `quotient` is likely to change.
+    #[inline(always)]
+    pub fn fetch_to_insert(&self, quotient: usize) {
+        self.fetch(quotient / BLOCK);
+        self.fetch((quotient + BLOCK / 4) / BLOCK);
+    }
+
+    /// The home block of `quotient`, and the part of its run that lies there.
+    #[inline(always)]
+    pub fn home(&self, simd: impl Simd, quotient: usize) -> (Block<'_>, Home) {
+        let block = self.block(quotient / BLOCK);
+        (block, Home::of(simd, block.words, self.spills[quotient / BLOCK].into(), quotient % BLOCK))
+    }
+
+    #[inline(always)]
+    pub fn get(&self, slot: usize) -> u64 {
+        self.block(slot / BLOCK).get(slot % BLOCK)
+    }
+
+    /// The slots of the run of `quotient`, or the empty range where it would go.
+    #[inline(always)]
+    pub fn run(&self, simd: impl Simd, quotient: usize) -> Range<usize> {
+        let (block, slot) = (quotient / BLOCK, quotient % BLOCK);
+        let occupied = self.block(block).words[OCCUPIED];
+        let first = block * BLOCK + usize::from(self.spills[block]);
+        let start = match (occupied & !bits::from(slot)).count_ones() {
+            0 => first,
+            earlier => self.after_end(simd, first, earlier - 1),
+        };
+        let start = start.max(quotient);
+        start..if occupied >> slot & 1 == 1 { self.after_end(simd, start, 0) } else { start }
+    }
+
+    /// The slot after a run's end: the first from `slot` on, once `skip` have been passed.
+    #[inline(always)]
+    fn after_end(&self, simd: impl Simd, slot: usize, mut skip: u32) -> usize {
+        let mut block = slot / BLOCK;
+        let mut ends = self.block(block).words[RUN_ENDS] & bits::from(slot % BLOCK);
+        while ends.count_ones() <= skip {
+            skip -= ends.count_ones();
+            block += 1;
+            ends = self.block(block).words[RUN_ENDS];
+        }
+        block * BLOCK + select(simd, ends, skip) as usize + 1
+    }
+
+    /// The blocks that `slots` lie in, each with its part of them.
+    #[inline(always)]
+    pub fn parts(&self, slots: Range<usize>) -> impl Iterator<Item = (Block<'_>, u64)> {
+        spans(slots).map(|(block, span)| (self.block(block), span))
+    }
+}
+
+/// The numbers of the blocks that `slots` lie in, each with its part of them.
+#[inline(always)]
+fn spans(slots: Range<usize>) -> impl Iterator<Item = (usize, u64)> {
+    (slots.start / BLOCK..slots.end.div_ceil(BLOCK)).map(move |block| {
+        let from = |slot: usize| bits::from(slot.saturating_sub(block * BLOCK));
+        (block, from(slots.start) & !from(slots.end))
+    })
+}
+
+#[cold]
+fn crowded() -> Error {
+    Error::Full("the filter is full: too many of its entries fall in one part of its table".into())
+}
