@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use crate::filter::{Adaptive, EXCEPTIONS};
 use crate::format::Reader;
 use crate::key::Secret;
 use crate::{AnySummary, Error, Result, Summary};
@@ -45,11 +46,10 @@ impl Registry {
         Reader::load(path, secret).and_then(|file| self.read(file)).map_err(|error| error.in_file(path))
     }
 
-    /// Rebuilds the summary that `file` holds.
+    /// Rebuilds the summary that `file` holds. A filter with exceptions comes as an [`Adaptive`].
     pub fn read(&self, mut file: Reader) -> Result<Box<dyn AnySummary>> {
-        match self.kinds.get(file.kind()) {
-            Some(read) => read(&mut file),
-            None => Err(Error::Newer(format!("the file holds the unknown kind `{}`", file.kind()))),
-        }
+        let unknown = || Error::Newer(format!("the file holds the unknown kind `{}`", file.kind()));
+        let summary = self.kinds.get(file.kind()).ok_or_else(unknown)?(&mut file)?;
+        Ok(if file.has(EXCEPTIONS) { Box::new(Adaptive::read(summary, &mut file)?) } else { summary })
     }
 }

@@ -1,7 +1,6 @@
 //! What every filter and sketch can do: merge, describe itself, save and open.
 
 use std::any::Any;
-use std::io::{self, Write};
 use std::path::Path;
 
 use crate::filter::{Count, Filter, Insert, Remove};
@@ -108,6 +107,12 @@ fn from_reader<S: Summary>(mut file: Reader) -> Result<S> {
     if file.kind() != S::KIND {
         return Err(Error::Mismatch(format!("its kind is {}, not {}", file.kind(), S::KIND)));
     }
+    if file.has(crate::filter::EXCEPTIONS) {
+        // Without them, hidden keys would match again, and the next save would lose them.
+        return Err(Error::Mismatch(
+            "it has a list of exceptions, so it opens as an `Adaptive` filter".into(),
+        ));
+    }
     S::read(&mut file)
 }
 
@@ -137,8 +142,8 @@ pub trait AnySummary: Any + Send + Sync {
     /// The summary as a filter that counts keys, if it is one.
     fn as_count(&self) -> Option<&dyn Count>;
 
-    /// Writes the saved form to `out`.
-    fn write_to(&self, out: &mut dyn Write) -> io::Result<()>;
+    /// Its settings and sections, ready to be written.
+    fn writer(&self) -> Writer<'_>;
 }
 
 impl<S: Summary> AnySummary for S {
@@ -175,10 +180,10 @@ impl<S: Summary> AnySummary for S {
         self.count_view()
     }
 
-    fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
+    fn writer(&self) -> Writer<'_> {
         let mut file = Writer::new(S::KIND, self.hashing());
         self.write(&mut file);
-        file.finish(out)
+        file
     }
 }
 
@@ -195,13 +200,13 @@ impl dyn AnySummary {
 
     /// See [`Summary::save`].
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        format::replace(path.as_ref(), |out| self.write_to(out))
+        format::replace(path.as_ref(), |out| self.writer().finish(out))
     }
 
     /// See [`Summary::to_bytes`].
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut bytes = Vec::new();
-        self.write_to(&mut bytes).expect("a vector takes every write");
+        self.writer().finish(&mut bytes).expect("a vector takes every write");
         bytes
     }
 }

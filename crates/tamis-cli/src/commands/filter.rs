@@ -1,16 +1,19 @@
-//! `tamis filter build`, `query` and `add`.
+//! `tamis filter build`, `query`, `add`, `remove` and `learn`.
 
 use std::io::Write;
 use std::num::NonZeroU64;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use tamis::AnySummary;
+use tamis::filter::{Adaptive, KINDS, Kind};
 use tamis_input::{Format, Input, Options, Schema};
-use tamis_query::filter::{self, Accuracy, Intake, Recipe, Selection};
+use tamis_query::filter::{self, Accuracy, Change, Intake, Recipe, Selection};
 
 use super::Status;
 use crate::flags::{ClientKey, Hashes, Reading, SecretFile, Threads, number, positive, rate};
-use crate::output::text::{counted, some_names};
+use crate::output::text::{counted, grouped, some_names};
 use crate::output::{Stdout, notes};
 use crate::{target, watch};
 
@@ -19,7 +22,16 @@ use crate::{target, watch};
 pub enum Command {
     Build(Build),
     Query(Query),
-    Add(Add),
+    /// Add the keys of the input to a filter
+    Add(Edit),
+    /// Take the keys of the input out of a filter
+    ///
+    /// On the default kind this never affects another key. Kinds that hold a copy for each time a key was
+    /// added (cuckoo, morton, quotient, vector-quotient, counting-bloom) give one up for each record, and
+    /// must be handed only keys that were added.
+    Remove(Edit),
+    /// Make the keys of the input, which are false positives, stop matching
+    Learn(Edit),
 }
 
 impl Command {
@@ -27,7 +39,9 @@ impl Command {
         match self {
             Self::Build(args) => args.run().map(|()| Status::Success),
             Self::Query(args) => args.run(out),
-            Self::Add(args) => args.run().map(|()| Status::Success),
+            Self::Add(args) => args.run(Change::Add),
+            Self::Remove(args) => args.run(Change::Remove),
+            Self::Learn(args) => args.run(Change::Learn),
         }
     }
 }
@@ -54,10 +68,9 @@ impl Keys {
     }
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Kind {
-    /// A cache-line Bloom filter, of a fixed capacity
-    Bloom,
+fn kind() -> impl TypedValueParser<Value = &'static Kind> {
+    PossibleValuesParser::new(KINDS.iter().map(|kind| kind.name))
+        .try_map(|name| Kind::named(&name.to_lowercase()).ok_or("there is no such kind"))
 }
 
 /// Save the keys of the input as a filter
@@ -76,9 +89,12 @@ pub struct Build {
     /// How many different keys it must hold [default: those of the input, and room for some more]
     #[arg(long, value_name = "N", value_parser = positive::<NonZeroU64>)]
     capacity: Option<NonZeroU64>,
-    /// The kind of filter
-    #[arg(long, default_value = "bloom")]
-    kind: Kind,
+    /// The kind of filter [default: growable, or bloom with --bits-per-key]
+    #[arg(long, value_parser = kind(), ignore_case = true)]
+    kind: Option<&'static Kind>,
+    /// Use the best kind for a list that will not change
+    #[arg(long = "static", conflicts_with_all = ["kind", "capacity", "bits_per_key"])]
+    fixed: bool,
     #[command(flatten)]
     hashes: Hashes,
     #[command(flatten)]
@@ -87,25 +103,31 @@ pub struct Build {
 
 impl Build {
     fn run(self) -> Result<()> {
-        let Kind::Bloom = self.kind;
+        let usual = Kind::named(if self.bits_per_key.is_some() { "bloom" } else { "growable" });
         let recipe = Recipe {
+            kind: if self.fixed {
+                Kind::best_static(self.fpr)
+            } else {
+                self.kind.or(usual).expect("the usual kinds exist")
+            },
             accuracy: self.bits_per_key.map_or(Accuracy::Rate(self.fpr), Accuracy::BitsPerKey),
             capacity: self.capacity.map(NonZeroU64::get),
             hashing: self.hashes.hashing()?,
         };
         let _lock = target::claim(&self.out, &self.keys.reading.paths)?;
         let (input, settings) = (self.keys.open(true)?, self.keys.threads.settings());
-        let build = || filter::build(&input, self.keys.key(), &recipe, &settings);
+        let keys = filter::Keys { input: &input, key: self.keys.key(), settings: &settings };
+        let build = || filter::build(keys, &recipe);
         let (built, intake) = watch::with_progress(&settings.control, build)?;
-        tamis::Summary::save(&built, &self.out)?;
-        report(&input, &intake, &self.out);
+        (built as Box<dyn AnySummary>).save(&self.out)?;
+        report(&input, &intake, format!(" into {}", self.out.display()));
         Ok(())
     }
 }
 
-/// Add the keys of the input to a filter
+/// A filter and the keys to change it by.
 #[derive(clap::Args)]
-pub struct Add {
+pub struct Edit {
     /// The filter, which is changed as a whole or not at all
     #[arg(value_name = "FILTER")]
     file: PathBuf,
@@ -115,21 +137,32 @@ pub struct Add {
     keys: Keys,
 }
 
-impl Add {
-    fn run(self) -> Result<()> {
+impl Edit {
+    fn run(self, change: Change) -> Result<Status> {
         let (secret, settings) = (self.secret.read()?, self.keys.threads.settings());
         let input = self.keys.open(true)?;
-        let add = || filter::add(&self.file, secret.as_ref(), &input, self.keys.key(), &settings);
-        report(&input, &watch::with_progress(&settings.control, add)?, &self.file);
-        Ok(())
+        let keys = filter::Keys { input: &input, key: self.keys.key(), settings: &settings };
+        let edit = || filter::change(&self.file, secret.as_ref(), change, keys);
+        let (changed, intake) = watch::with_progress(&settings.control, edit)?;
+        let (changed, file) = (grouped(changed), self.file.display());
+        report(
+            &input,
+            &intake,
+            match change {
+                Change::Add => format!(" into {file}"),
+                Change::Remove => format!("; removed {changed} from {file}"),
+                Change::Learn => format!("; {changed} matched {file}, and no longer do"),
+            },
+        );
+        Ok(Status::Success)
     }
 }
 
 /// Says how the input was read, since a list taken for plain lines would match nothing.
-fn report(input: &Input, intake: &Intake, file: &Path) {
+fn report(input: &Input, intake: &Intake, outcome: String) {
     notes::left_out(&intake.tally, intake.missing);
     let (keys, format) = (counted(intake.tally.records - intake.missing, "key"), input.schema().format);
-    notes::note(format_args!("read {keys} as {format} into {}", file.display()));
+    notes::note(format_args!("read {keys} as {format}{outcome}"));
 }
 
 /// Print the records whose key may be in a filter
@@ -147,6 +180,9 @@ pub struct Query {
     /// Print only how many records there are
     #[arg(short, long)]
     count: bool,
+    /// Put before each record how often its key was added (quotient and counting-bloom)
+    #[arg(long, conflicts_with_all = ["count", "invert_match"])]
+    counts: bool,
     #[command(flatten)]
     secret: SecretFile,
     #[command(flatten)]
@@ -155,17 +191,21 @@ pub struct Query {
 
 impl Query {
     fn run(self, out: &mut Stdout) -> Result<Status> {
-        let saved = filter::open(&self.file, self.secret.read()?.as_ref())?;
+        let saved = Adaptive::open(&self.file, self.secret.read()?.as_ref())?;
         let settings = self.keys.threads.settings();
-        let selection =
-            Selection { key: self.keys.key(), invert: self.invert_match, decoded: out.is_terminal() };
+        let selection = Selection {
+            key: self.keys.key(),
+            invert: self.invert_match,
+            decoded: out.is_terminal(),
+            counts: self.counts,
+        };
         // A bar would break into records that reach the terminal, directly or through a pager.
         let has_bar = self.count || out.is_file();
         let sink = (!self.count).then_some(&mut *out as &mut (dyn Write + Send));
         let found =
             watch::interruptible(self.count && self.keys.reading.has_stream(), &settings.control, || {
                 let input = self.keys.open(false)?;
-                let query = || filter::query(&*saved, &input, &selection, &settings, sink);
+                let query = || filter::query(&saved, &input, &selection, &settings, sink);
                 let found = if has_bar { watch::with_progress(&settings.control, query) } else { query() }?;
                 anyhow::Ok((found, input.schema().clone()))
             });

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 use same_file::is_same_file;
+use tamis::filter::{Adaptive, Kind, Maker};
 use tamis::{AnySummary, Registry, Secret};
 
 use crate::flags::SecretFile;
@@ -41,6 +42,10 @@ impl Args {
         let registry = Registry::default();
         let first = &self.files[0];
         let mut merged = registry.load(first, secret)?;
+        if merged.as_filter().is_some() {
+            // A later one may bring exceptions.
+            merged = Box::new(Adaptive::from_any(merged)?);
+        }
         for path in &self.files[1..] {
             let next = registry.load(path, secret)?;
             merged.merge_any(&*next).map_err(|error| {
@@ -61,8 +66,13 @@ fn way_out(merged: &dyn AnySummary, next: &dyn AnySummary, path: &Path) -> Strin
         "Rebuild them with the same --secret-file.".into()
     } else if ours.seed() != theirs.seed() {
         format!("Rebuild {path} with --seed {}.", ours.seed())
-    } else if merged.as_filter().is_some() {
-        "Rebuild the filters with the same --fpr, and a --capacity that holds all their keys.".into()
+    } else if let Some(kind) = Kind::named(merged.kind()) {
+        match kind.maker {
+            Maker::Dynamic(_) => {
+                "Rebuild the filters with the same --fpr, and a --capacity that holds all their keys.".into()
+            }
+            Maker::Static(_) => "Give `tamis filter build` all the lists at once.".into(),
+        }
     } else {
         format!("Rebuild {path} with the same flags as the others; `tamis inspect` shows their settings.")
     }

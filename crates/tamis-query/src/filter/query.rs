@@ -3,11 +3,12 @@
 use std::io::{self, Write};
 
 use tamis::AnySummary;
+use tamis::filter::Adaptive;
 use tamis_input::{Batch, Input, TextEncoding};
 
 use super::turns::Turns;
-use super::{Hashes, Intake, not_a_filter, request};
-use crate::{Result, Settings, pass};
+use super::{Intake, request};
+use crate::{Error, Result, Settings, pass};
 
 /// Which records to pick.
 #[derive(Clone, Copy, Debug, Default)]
@@ -18,43 +19,60 @@ pub struct Selection<'a> {
     pub invert: bool,
     /// Write UTF-8, whatever the encoding of the input.
     pub decoded: bool,
+    /// Put how often its key was added, and a tab, before each record, and leave headers out.
+    pub counts: bool,
 }
 
 #[derive(Default)]
 struct Picker {
-    hashes: Hashes,
+    hashes: Vec<u64>,
+    /// The rows without a key, in all its batches.
+    keyless: u64,
     found: Vec<bool>,
     /// The records picked from the latest batch.
     text: Vec<u8>,
     picked: u64,
 }
 
-/// Counts the records whose key may be in `saved`, and writes them to `out` after their table's header.
+/// Counts the records whose key may be in `filter`, and writes them to `out` after their table's header.
 ///
 /// Records keep their bytes; one that ends its file without a line end is given one.
 pub fn query(
-    saved: &dyn AnySummary,
+    filter: &Adaptive,
     input: &Input,
     selection: &Selection<'_>,
     settings: &Settings,
     out: Option<&mut (dyn Write + Send)>,
 ) -> Result<(u64, Intake)> {
-    let filter = saved.as_filter().ok_or_else(|| not_a_filter(saved.kind()))?;
-    let writes = out.is_some();
+    let counter = filter.base().as_count().filter(|_| selection.counts);
+    if selection.counts && counter.is_none() {
+        return Err(Error::Usage(format!(
+            "a {} filter does not count keys; quotient and counting-bloom do",
+            filter.kind()
+        )));
+    }
+    let (writes, hashing) = (out.is_some(), *filter.any_hashing());
     let pick = |picker: &mut Picker, batch: &Batch| {
-        let hashes = picker.hashes.of(batch, filter.any_hashing());
-        picker.found.resize(hashes.len(), false);
-        filter.contains_hashes(hashes, &mut picker.found);
+        let (keys, records) = (batch.texts(0), batch.raw());
+        picker.hashes.resize(keys.len(), 0);
+        for (hash, key) in picker.hashes.iter_mut().zip(keys.iter()) {
+            *hash = hashing.hash(key);
+            picker.keyless += u64::from(key.is_empty());
+        }
+        picker.found.resize(keys.len(), false);
+        filter.contains_hashed(&picker.hashes, |row| keys.get(row), &mut picker.found);
         picker.text.clear();
-        let mut found = picker.found.iter();
         let mut last: &[u8] = &[];
-        for (key, record) in batch.texts(0).iter().zip(batch.raw().iter()) {
-            let matches = !key.is_empty() && found.next() == Some(&true);
+        for (row, (key, record)) in keys.iter().zip(records.iter()).enumerate() {
+            let matches = picker.found[row] & !key.is_empty();
             // A line of a hosts file is a row for each of its names.
             if matches != selection.invert && !std::ptr::eq(record, last) {
                 last = record;
                 picker.picked += 1;
                 if writes {
+                    if let Some(counter) = counter {
+                        picker.text.extend(format!("{}\t", counter.count_hash(picker.hashes[row])).bytes());
+                    }
                     push_record(&mut picker.text, record);
                 }
             }
@@ -74,13 +92,15 @@ pub fn query(
             let encoding = if selection.decoded { TextEncoding::default() } else { batch.encoding() };
             let records = encoding.encode(&picker.text);
             seat.take(batch.sequence(), |sink| {
-                Ok(sink.send(batch.header(), &records, encoding).map_err(tamis::Error::from)?)
+                Ok(sink
+                    .send(batch.header().filter(|_| !selection.counts), &records, encoding)
+                    .map_err(tamis::Error::from)?)
             })
         },
     )?;
     let total = |count: fn(&Picker) -> u64| workers.iter().map(|(picker, _)| count(picker)).sum::<u64>();
     // Records that could not be parsed are rows without a key too.
-    let missing = total(|picker| picker.hashes.keyless).saturating_sub(tally.skipped);
+    let missing = total(|picker| picker.keyless).saturating_sub(tally.skipped);
     Ok((total(|picker| picker.picked), Intake { tally, missing }))
 }
 

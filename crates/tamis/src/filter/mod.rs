@@ -4,6 +4,7 @@
 //! for a filter whose kind is known only at run time; the hashes must come from the filter's own
 //! [`Hashing`](crate::Hashing).
 
+mod adaptive;
 mod bloom;
 mod fixed;
 mod kinds;
@@ -11,6 +12,8 @@ mod quotient;
 mod traits;
 mod two_place;
 
+pub use adaptive::Adaptive;
+pub(crate) use adaptive::EXCEPTIONS;
 pub use bloom::{
     BloomFilter, ClassicBloomFilter, CountingBloomFilter, ParquetValue, SharedBloomFilter,
     SplitBlockBloomFilter,

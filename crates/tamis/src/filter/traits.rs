@@ -77,7 +77,7 @@ pub trait Insert: Filter {
 /// A filter that holds a key as often as it was inserted, and can give a copy up.
 ///
 /// Remove only keys that were inserted. Removing a false positive takes away another key's
-/// fingerprint; `Adaptive::hide` is safe for any key.
+/// fingerprint; [`Adaptive::hide`](super::Adaptive::hide) is safe for any key.
 pub trait Remove: Insert {
     /// Removes one copy of the key with this hash, and says whether there was one.
     fn remove_hash(&mut self, hash: u64) -> bool;
@@ -195,7 +195,7 @@ pub(super) fn answer_in_chunks<K: Key>(
     hashing: &Hashing,
     keys: &[K],
     found: &mut [bool],
-    answer: impl Fn(&[u64], &mut [bool]),
+    mut answer: impl FnMut(&[u64], &mut [bool]),
 ) {
     assert_eq!(keys.len(), found.len(), "there must be one answer for each key");
     let mut hashes = [0; CHUNK];

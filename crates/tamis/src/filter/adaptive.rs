@@ -1,0 +1,274 @@
+//! Any filter, and an exact list of keys that must not match although it says that they may.
+//!
+//! The list is read only after the filter has said yes, so a miss costs nothing more. It holds 128
+//! bits of each key: with a fingerprint, a member could share an exception and go missing.
+
+use std::any::Any;
+use std::collections::HashSet;
+use std::path::Path;
+
+use super::traits::answer_in_chunks;
+use super::{Count, Filter, Insert, Remove};
+use crate::batch::CHUNK;
+use crate::error::check;
+use crate::format::{Reader, Tag, Writer};
+use crate::table::Table;
+use crate::{AnySummary, Error, Fact, Facts, Hashing, Key, Registry, Result, Secret};
+
+/// The section that holds the list, in a file of the filter's own kind.
+pub(crate) const EXCEPTIONS: Tag = *b"excp";
+
+/// A key's hash under the filter's hashing, and under a second, independent one.
+type Identity = [u64; 2];
+
+/// A filter that learns from its false positives, and from which any key can be removed safely.
+///
+/// ```
+/// use tamis::filter::{Adaptive, BloomFilter};
+///
+/// let mut seen = Adaptive::new(BloomFilter::new(1000, 0.01)?);
+/// seen.insert_many(&(0..1000).collect::<Vec<_>>())?;
+/// let mistake = (1000..).find(|&key| seen.contains(key)).unwrap();
+/// seen.hide(mistake);
+/// assert!(!seen.contains(mistake) && (0..1000).all(|key| seen.contains(key)));
+/// # Ok::<(), tamis::Error>(())
+/// ```
+pub struct Adaptive {
+    /// Always a filter.
+    base: Box<dyn AnySummary>,
+    exceptions: HashSet<Identity>,
+    /// The first hash of every key that is or was an exception. It spares members the second hash.
+    suspects: Table<()>,
+    second: Hashing,
+}
+
+impl Adaptive {
+    /// `filter`, with no exceptions yet.
+    pub fn new(filter: impl Filter) -> Self {
+        Self::around(Box::new(filter))
+    }
+
+    /// A summary from the [`Registry`], if it is a filter, with the exceptions that it was saved with.
+    pub fn from_any(summary: Box<dyn AnySummary>) -> Result<Self> {
+        if summary.as_filter().is_some() {
+            return Ok(Self::around(summary));
+        }
+        let not_a_filter = Error::Mismatch(format!("it is a `{}` summary, not a filter", summary.kind()));
+        (summary as Box<dyn Any>).downcast().map(|adaptive| *adaptive).map_err(|_| not_a_filter)
+    }
+
+    /// Reads a saved filter of any kind into memory. `secret` is needed if it was built with one.
+    pub fn load(path: impl AsRef<Path>, secret: Option<&Secret>) -> Result<Self> {
+        Self::from_file(path.as_ref(), Reader::load(path.as_ref(), secret))
+    }
+
+    /// Opens a saved filter of any kind in place, as [`Summary::open`](crate::Summary::open) does.
+    pub fn open(path: impl AsRef<Path>, secret: Option<&Secret>) -> Result<Self> {
+        Self::from_file(path.as_ref(), Reader::map(path.as_ref(), secret))
+    }
+
+    /// Saves the filter with its exceptions. A file that is already there stays whole if this fails.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        (self as &dyn AnySummary).save(path)
+    }
+
+    /// The filter without its exceptions.
+    pub fn base(&self) -> &dyn Filter {
+        self.base.as_filter().expect("only a filter is wrapped")
+    }
+
+    /// How many keys are hidden.
+    pub fn exceptions(&self) -> usize {
+        self.exceptions.len()
+    }
+
+    /// Whether `key` may be in the set. A no is always right.
+    #[inline]
+    pub fn contains(&self, key: impl Key) -> bool {
+        let hash = self.any_hashing().hash(&key);
+        self.base().contains_hash(hash) && !self.is_hidden(hash, || key)
+    }
+
+    /// Answers [`contains`](Self::contains) for each key.
+    ///
+    /// # Panics
+    /// If `found` is not as long as `keys`.
+    pub fn contains_many<K: Key>(&self, keys: &[K], found: &mut [bool]) {
+        let mut keys_left = keys;
+        answer_in_chunks(self.any_hashing(), keys, found, |hashes, found| {
+            let keys = keys_left.split_off(..hashes.len()).expect("a key for each hash");
+            self.contains_hashed(hashes, |at| &keys[at], found);
+        });
+    }
+
+    /// Answers for `key(i)`, whose hash is `hashes[i]`. Few of the keys are asked for.
+    pub fn contains_hashed<K: Key>(&self, hashes: &[u64], key: impl Fn(usize) -> K, found: &mut [bool]) {
+        self.base().contains_hashes(hashes, found);
+        if !self.exceptions.is_empty() {
+            for (at, found) in found.iter_mut().enumerate().filter(|(_, found)| **found) {
+                *found = !self.is_hidden(hashes[at], || key(at));
+            }
+        }
+    }
+
+    /// Adds `key`, and shows it again if it was hidden. A static filter takes only keys that it
+    /// would match but for the list.
+    pub fn insert(&mut self, key: impl Key) -> Result<()> {
+        self.insert_many(&[key])
+    }
+
+    /// Adds each key in order. After an error, those before the refused one are in the filter.
+    pub fn insert_many<K: Key>(&mut self, keys: &[K]) -> Result<()> {
+        let (hashing, mut hashes) = (*self.any_hashing(), [0; CHUNK]);
+        for keys in keys.chunks(CHUNK) {
+            let hashes = hashing.hash_many(keys, &mut hashes);
+            let mut done = 0;
+            // A key comes off the list only once it is in, so a refusal revives nothing.
+            for at in 0..keys.len() {
+                if !self.exceptions.is_empty() && self.is_hidden(hashes[at], || &keys[at]) {
+                    self.insert_in_base(&hashes[done..=at])?;
+                    self.exceptions.remove(&[hashes[at], self.second.hash(&keys[at])]);
+                    done = at + 1;
+                }
+            }
+            self.insert_in_base(&hashes[done..])?;
+        }
+        Ok(())
+    }
+
+    /// Makes `key` stop matching until it is inserted again, and says whether it matched. This
+    /// serves for a false positive and for a member alike, and never affects another key.
+    pub fn hide(&mut self, key: impl Key) -> bool {
+        let hash = self.any_hashing().hash(&key);
+        self.base().contains_hash(hash) && self.list([hash, self.second.hash(&key)])
+    }
+
+    /// Takes one copy of `key` out of a kind that can [`Remove`] keys, with the risk that goes with
+    /// that. Any other kind [hides](Self::hide) it. Says whether it matched.
+    pub fn remove(&mut self, key: impl Key) -> bool {
+        let hash = self.any_hashing().hash(&key);
+        if self.is_hidden(hash, || &key) {
+            return false;
+        }
+        match self.base.as_remove() {
+            Some(filter) => filter.remove_hash(hash),
+            None => self.hide(key),
+        }
+    }
+
+    /// Takes in the keys of `other`. A key stays hidden unless the other side matches it.
+    pub fn merge(&mut self, other: &Self) -> Result<()> {
+        let upheld = |ours: &Self, theirs: &Self| -> Vec<Identity> {
+            let refused = |identity: &&Identity| {
+                theirs.exceptions.contains(*identity) || !theirs.base().contains_hash(identity[0])
+            };
+            ours.exceptions.iter().filter(refused).copied().collect()
+        };
+        let exceptions = [upheld(self, other), upheld(other, self)];
+        self.base.merge_any(&*other.base)?;
+        self.exceptions.clear();
+        for identity in exceptions.into_iter().flatten() {
+            self.list(identity);
+        }
+        Ok(())
+    }
+
+    /// `base` with the exceptions in `file`.
+    pub(crate) fn read(base: Box<dyn AnySummary>, file: &mut Reader) -> Result<Self> {
+        check(base.as_filter().is_some(), "it has exceptions and is not a filter")?;
+        let mut adaptive = Self::around(base);
+        for &identity in file.take::<Identity>(EXCEPTIONS)?.iter() {
+            adaptive.list(identity);
+        }
+        Ok(adaptive)
+    }
+
+    fn from_file(path: &Path, file: Result<Reader>) -> Result<Self> {
+        file.and_then(|file| Registry::default().read(file))
+            .and_then(Self::from_any)
+            .map_err(|error| error.in_file(path))
+    }
+
+    fn around(base: Box<dyn AnySummary>) -> Self {
+        let first = base.any_hashing();
+        let second = Hashing::with_seed(!first.seed());
+        let second = first.secret().map_or(second, |secret| second.with_secret(*secret));
+        Self { base, exceptions: HashSet::new(), suspects: Table::with_limit(usize::MAX), second }
+    }
+
+    fn list(&mut self, identity: Identity) -> bool {
+        self.suspects.entry(identity[0]);
+        self.exceptions.insert(identity)
+    }
+
+    #[inline]
+    fn is_hidden<K: Key>(&self, hash: u64, key: impl FnOnce() -> K) -> bool {
+        self.suspects.get(hash).is_some() && self.exceptions.contains(&[hash, self.second.hash(key())])
+    }
+
+    fn insert_in_base(&mut self, hashes: &[u64]) -> Result<()> {
+        if let Some(filter) = self.base.as_insert() {
+            return filter.insert_hashes(hashes);
+        }
+        if hashes.iter().all(|&hash| self.base().contains_hash(hash)) {
+            return Ok(());
+        }
+        Err(Error::Full(format!("a {} filter is static, and takes no new keys", self.kind())))
+    }
+}
+
+/// It offers no calls on hashes alone, since those could not consult the list.
+impl AnySummary for Adaptive {
+    fn kind(&self) -> &'static str {
+        self.base.kind()
+    }
+
+    fn any_hashing(&self) -> &Hashing {
+        self.base.any_hashing()
+    }
+
+    fn any_facts(&self) -> Facts {
+        let mut facts = self.base.any_facts();
+        facts.push(("exceptions", Fact::Count(self.exceptions.len() as u64)));
+        facts
+    }
+
+    fn merge_any(&mut self, other: &dyn AnySummary) -> Result<()> {
+        match (other as &dyn Any).downcast_ref() {
+            Some(other) => self.merge(other),
+            None => {
+                self.base.merge_any(other)?;
+                self.exceptions.retain(|identity| {
+                    other.as_filter().is_some_and(|other| !other.contains_hash(identity[0]))
+                });
+                Ok(())
+            }
+        }
+    }
+
+    fn writer(&self) -> Writer<'_> {
+        let mut file = self.base.writer();
+        if !self.exceptions.is_empty() {
+            let mut exceptions: Vec<_> = self.exceptions.iter().copied().collect();
+            exceptions.sort_unstable();
+            file.section(EXCEPTIONS, bytemuck::cast_slice(&exceptions).to_vec());
+        }
+        file
+    }
+
+    fn as_filter(&self) -> Option<&dyn Filter> {
+        None
+    }
+
+    fn as_insert(&mut self) -> Option<&mut dyn Insert> {
+        None
+    }
+
+    fn as_remove(&mut self) -> Option<&mut dyn Remove> {
+        None
+    }
+
+    fn as_count(&self) -> Option<&dyn Count> {
+        None
+    }
+}
