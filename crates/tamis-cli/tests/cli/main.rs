@@ -2,8 +2,11 @@
 
 mod answers;
 mod bad_input;
+mod filter_kinds;
 mod filters;
 mod input_faults;
+#[cfg(target_os = "linux")]
+mod memory;
 mod outputs;
 mod questions;
 mod scan;

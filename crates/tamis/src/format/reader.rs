@@ -71,9 +71,14 @@ impl Reader {
         self.settings.get(name).map(String::as_str)
     }
 
+    /// The sections that have not been taken.
+    pub fn tags(&self) -> impl Iterator<Item = Tag> {
+        self.sections.iter().map(|&(tag, _)| tag)
+    }
+
     /// Whether there is a section of this name that has not been taken.
     pub fn has(&self, tag: Tag) -> bool {
-        self.sections.iter().any(|(name, _)| *name == tag)
+        self.tags().any(|name| name == tag)
     }
 
     /// Takes a section, without copying it, as bytes or as any other plain elements.

@@ -1,15 +1,14 @@
 use std::fs;
 use std::path::Path;
 
-use fastrand::Rng;
-use tamis::filter::BloomFilter;
-use tamis::format::{Reader, Writer, replace};
+use tamis::filter::{Adaptive, BloomFilter, KINDS, Maker};
+use tamis::format::{Reader, replace};
 use tamis::prelude::*;
 use tamis::sketch::{Distinct, Goal, Persistent, Quantiles, Top, WeightedTop};
 use tamis::{Amount, AnySummary, Error, GroupKey, Groups, Hashing, Registry, Secret};
 
 /// Every kind in every mode, by the name of its golden file.
-fn samples() -> Vec<(String, Box<dyn AnySummary>)> {
+pub fn samples() -> Vec<(String, Box<dyn AnySummary>)> {
     let mut samples: Vec<(_, Box<dyn AnySummary>)> = Vec::new();
     for (mode, len) in [("exact", 12u32), ("sketch", 2000)] {
         let keys: Vec<_> = (1..=len)
@@ -33,13 +32,31 @@ fn samples() -> Vec<(String, Box<dyn AnySummary>)> {
     }
     let mut bloom = BloomFilter::new(100, 0.01).unwrap();
     bloom.insert_many(&["a", "b", "42"]).unwrap();
+    let mut adaptive = Adaptive::new(bloom.clone());
+    adaptive.hide("b");
+    samples.push(("bloom-with-exceptions".into(), Box::new(adaptive)));
+    for kind in KINDS.iter().filter(|kind| kind.name != BloomFilter::KIND) {
+        let keys = (0..90).chain([7; 300]);
+        let filter: Box<dyn Filter> = match kind.maker {
+            Maker::Static(make) => {
+                make(keys.map(|key| Hashing::default().hash(key)).collect(), 0.01, Hashing::default())
+                    .unwrap()
+            }
+            Maker::Dynamic(make) => {
+                let mut filter = make(100, 0.01, Hashing::default()).unwrap();
+                keys.for_each(|key| filter.insert_hash(filter.any_hashing().hash(key)).unwrap());
+                filter
+            }
+        };
+        samples.push((kind.name.into(), filter));
+    }
     let mut groups = Groups::new(Hashing::default(), Some("1d".into()));
     groups.insert(GroupKey { period: Some(20_000), name: Some(b"GET".into()) }, &*samples[0].1);
     samples.extend([("bloom".into(), Box::new(bloom) as _), ("groups".into(), Box::new(groups) as _)]);
     samples
 }
 
-fn read(bytes: &[u8]) -> tamis::Result<Box<dyn AnySummary>> {
+pub fn read(bytes: &[u8]) -> tamis::Result<Box<dyn AnySummary>> {
     Registry::default().read(Reader::from_bytes(bytes, None)?)
 }
 
@@ -57,6 +74,9 @@ fn golden_files_open_whole() {
         let golden = fs::read(&path).unwrap();
         assert!(sample.to_bytes() == golden, "{name} is written differently");
         assert!(read(&golden).unwrap().to_bytes() == golden, "{name} does not open whole");
+        if let Some(filter) = read(&golden).unwrap().as_filter() {
+            assert!(filter.contains_hash(filter.any_hashing().hash(42)), "{name} lost a key");
+        }
     }
 }
 
@@ -74,55 +94,6 @@ fn any_cut_or_flipped_bit_is_an_error() {
         assert!(read(&bytes).is_err());
     }
     assert!(matches!(read(b"ip,count\n"), Err(Error::Foreign)));
-}
-
-#[test]
-fn altered_contents_with_good_checksums_never_panic() {
-    let (rng, mut opened) = (&mut Rng::with_seed(0), 0);
-    for (_, sample) in samples() {
-        let mut file = Reader::from_bytes(&sample.to_bytes(), None).unwrap();
-        let tags = [b"top ", b"pers", b"qnts", b"grps"];
-        let Some((tag, section)) = tags.into_iter().find_map(|&tag| Some((tag, file.take::<u8>(tag).ok()?)))
-        else {
-            continue;
-        };
-        for _ in 0..3000 {
-            let mut bytes = section.to_vec();
-            let at = rng.usize(..bytes.len()).min(rng.usize(..bytes.len()));
-            match rng.u8(..3) {
-                0 => bytes[at] = rng.u8(..),
-                1 => drop(bytes.splice(at..at, vec![0xff; rng.usize(1..19)])),
-                _ => bytes[at] ^= 1 << rng.u8(..8),
-            }
-            let (mut writer, mut altered) = (Writer::new(sample.kind(), &Hashing::default()), Vec::new());
-            writer.section(tag, bytes);
-            writer.finish(&mut altered).unwrap();
-            if let (Ok(mut summary), Ok(twin)) = (read(&altered), read(&altered)) {
-                opened += 1;
-                let _ = summary.merge_any(&*twin);
-                exercise(&mut *summary);
-            }
-        }
-    }
-    assert!(opened > 1000);
-}
-
-fn exercise(summary: &mut dyn AnySummary) {
-    if let Some(top) = summary.downcast_mut::<Top>() {
-        (0..100).for_each(|key| top.add(key));
-        top.items();
-    } else if let Some(top) = summary.downcast_mut::<WeightedTop>() {
-        let _ = (0..100).try_for_each(|key| top.add_weighted(key, Amount::from(key)));
-        top.items();
-    } else if let Some(persistent) = summary.downcast_mut::<Persistent>() {
-        (0..100).for_each(|key| persistent.add(key, key));
-        persistent.items();
-    } else if let Some(quantiles) = summary.downcast_mut::<Quantiles>() {
-        quantiles.add(1.0).unwrap();
-        quantiles.quantile(0.5).unwrap();
-    }
-    summary.any_facts();
-    summary.to_bytes();
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Keys, the container, and the summaries with certain bounds, each beside a model too simple to be wrong.
 
 mod container;
+mod damage;
 mod keys;
 mod persistent;
 mod quantiles;

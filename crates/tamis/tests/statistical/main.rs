@@ -1,6 +1,5 @@
 //! The summaries whose promises are rates and confidences, each measured over many hash seeds.
 
 mod bloom;
-mod damage;
 mod distinct;
 mod harness;

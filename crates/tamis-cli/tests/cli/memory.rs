@@ -1,0 +1,34 @@
+//! The process stays within its budget plus 32 MiB.
+
+use std::fmt::Write;
+
+use crate::support::{Folder, TAMIS};
+
+/// Runs a command and prints its peak memory in KiB. A child starts with its parent's peak, and
+/// this parent is far smaller than the test runner.
+const PEAK: &str = "import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)";
+
+#[test]
+fn millions_of_keys_keep_to_the_budget_with_and_without_groups() {
+    let mut table = String::from("time,key,value\n");
+    for row in 0..2_000_000u64 {
+        let key = if row % 3 == 0 { row % 1000 } else { row };
+        writeln!(table, "{},k{key},{row}.5", 1_700_000_000 + row / 10).unwrap();
+    }
+    let folder = Folder::with("big.csv", table);
+    for (question, mebibytes) in [
+        ("top -k key", 1),
+        ("persistent -k key --every 1s", 16),
+        ("top -k key --every 1m", 48),
+        ("quantiles --value value --every 1m", 48),
+        ("distinct -k key --every 1h --save saved.tamis", 8),
+        ("scan", 16),
+    ] {
+        let line =
+            format!("python3 -c '{PEAK}' '{TAMIS}' {question} big.csv --threads 2 --memory {mebibytes}MiB");
+        let peak: u64 = folder.shell(&line).text().trim().parse().unwrap();
+        assert!(peak <= (mebibytes + 32) << 10, "{question}: {peak} KiB");
+    }
+}
