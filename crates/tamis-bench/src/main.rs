@@ -4,6 +4,7 @@ mod cli;
 mod filters;
 mod keys;
 mod measure;
+mod overview;
 mod sketches;
 
 use clap::{Parser, Subcommand};
@@ -23,6 +24,8 @@ struct Args {
 enum Suite {
     /// Membership filters
     Filters,
+    /// Every kind of filter at one rate, with a plot
+    Overview(overview::Options),
     /// Distinct counts, top keys and quantiles
     Sketches,
     /// The tamis command on generated logs
@@ -33,6 +36,7 @@ fn main() -> anyhow::Result<()> {
     let Args { suite, plan } = Args::parse();
     match suite {
         Suite::Filters => filters::run(&plan),
+        Suite::Overview(options) => overview::run(&plan, &options),
         Suite::Sketches => sketches::run(&plan),
         Suite::Cli(options) => cli::run(&plan, &options),
     }

@@ -1,6 +1,7 @@
 //! The `tamis` command beside DuckDB and polars, on files in the page cache.
 
 mod data;
+mod grep;
 mod process;
 
 use std::path::{Path, PathBuf};
@@ -146,6 +147,13 @@ pub fn run(plan: &Plan, options: &Options) -> Result<()> {
                 }
             }
         }
+    }
+    if plan.includes(grep::TITLE) && !options.generate && !options.no_peers {
+        grep::case(
+            plan,
+            &tamis_path(options)?,
+            &data::file(folder, Layout::Lines, options.rows, options.keys)?,
+        )?;
     }
     ensure!(wrong.is_empty(), "the answers differ for: {}", wrong.join("; "));
     Ok(())
