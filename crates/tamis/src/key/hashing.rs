@@ -19,13 +19,6 @@ pub const fn mix(word: u64) -> u64 {
     word ^ word >> 31
 }
 
-/// The word that [`mix`] turns into `mixed`.
-pub(crate) const fn unmix(mixed: u64) -> u64 {
-    let word = (mixed ^ mixed >> 31 ^ mixed >> 62).wrapping_mul(0x3196_42b2_d24d_8ec3);
-    let word = (word ^ word >> 27 ^ word >> 54).wrapping_mul(0x96de_1b17_3f11_9089);
-    word ^ word >> 30 ^ word >> 60
-}
-
 /// A key for SipHash, for use where an adversary chooses the keys. It is never saved.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Secret([u64; 2]);

@@ -7,7 +7,6 @@
 mod digits;
 mod hashing;
 
-pub(crate) use hashing::unmix;
 pub use hashing::{Hashing, Secret, mix};
 
 /// A value that can serve as a key.

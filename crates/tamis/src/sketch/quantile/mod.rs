@@ -12,13 +12,15 @@ use super::Budgeted;
 use crate::batch::{CHUNK, Picked};
 use crate::error::check;
 use crate::format::{Encoder, Reader, Tag, Writer};
-use crate::key::{mix, unmix};
 use crate::table::Table;
 use crate::{Error, Estimate, Fact, Facts, Hashing, Result, Summary};
 
 const COUNTS: Tag = *b"qnts";
 /// Leaves 6 bits: bounds within 1.6% of each other, and an answer within 0.78% of the truth.
 const SKETCH_DROPS: u32 = 46;
+/// Their product is 1.
+const SPREAD: u64 = 0xbf58_476d_1ce4_e5b9;
+const UNSPREAD: u64 = 0x96de_1b17_3f11_9089;
 const MAX_COUNT: u64 = 1 << 63;
 
 /// The distribution of a stream of numbers.
@@ -31,7 +33,7 @@ const MAX_COUNT: u64 = 1 << 63;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Quantiles {
-    /// Keyed by `slot_of` a bucket, which can be undone.
+    /// Keyed by `slot_of` a bucket.
     counts: Table<u64>,
     /// How many low bits of a value its bucket ignores. Zero is exact.
     dropped: u32,
@@ -50,10 +52,21 @@ fn bucket_of(bits: u64, dropped: u32) -> u64 {
     bits >> dropped << dropped | u64::from(dropped > 0 && bits != 0)
 }
 
+/// One round of mixing, since the table adds another of its own.
 #[inline(always)]
 fn slot_of(bucket: u64) -> u64 {
     // Only a NaN gives the table's mark for an empty slot.
-    mix(!bucket)
+    fold(fold(!bucket).wrapping_mul(SPREAD))
+}
+
+fn bucket_at(slot: u64) -> u64 {
+    !fold(fold(slot).wrapping_mul(UNSPREAD))
+}
+
+/// Its own inverse.
+#[inline(always)]
+fn fold(word: u64) -> u64 {
+    word ^ word >> 32
 }
 
 impl Default for Quantiles {
@@ -92,7 +105,7 @@ impl Quantiles {
 
     /// Adds all of `values`, or none if one is NaN.
     pub fn add_many(&mut self, values: &[f64]) -> Result<()> {
-        self.admit(values)?;
+        fearless_simd::dispatch!(crate::simd::level(), _ => self.admit(values))?;
         let mut slots = [0; CHUNK];
         for values in values.chunks(CHUNK) {
             let (slots, dropped) = (&mut slots[..values.len()], self.dropped);
@@ -154,16 +167,14 @@ impl Quantiles {
 
     #[inline(always)]
     fn admit(&mut self, values: &[f64]) -> Result<()> {
-        // Several running bounds, since one would make each value wait for the last.
-        let (mut min, mut max, mut nan) = ([self.min; 4], [self.max; 4], false);
-        let (fours, rest) = values.as_chunks::<4>();
-        for four in fours.iter().copied().chain(rest.iter().map(|&value| [value; 4])) {
-            min = std::array::from_fn(|at| if four[at] < min[at] { four[at] } else { min[at] });
-            max = std::array::from_fn(|at| if four[at] > max[at] { four[at] } else { max[at] });
-            nan |= four.iter().fold(false, |nan, value| nan | value.is_nan());
-        }
-        let (min, max) = (min.into_iter().fold(min[0], f64::min), max.into_iter().fold(max[0], f64::max));
-        if nan {
+        // As integers that sort like the floats, so that the loop vectorises. A NaN lies beyond an infinity.
+        let flip = |bits: i64| bits ^ ((bits >> 63) as u64 >> 1) as i64;
+        let order = |value: f64| flip(value.to_bits() as i64);
+        let ends = (order(self.min), order(self.max));
+        let ends =
+            values.iter().fold(ends, |(min, max), &value| (min.min(order(value)), max.max(order(value))));
+        let [min, max] = <[i64; 2]>::from(ends).map(|end| f64::from_bits(flip(end) as u64));
+        if min.is_nan() || max.is_nan() {
             return Err(Error::Invalid("NaN has no place among sorted values".into()));
         }
         (self.min, self.max) = (min + 0.0, max + 0.0);
@@ -188,12 +199,12 @@ impl Quantiles {
         if dropped > self.dropped {
             let old = std::mem::replace(&mut self.counts, Table::with_limit(self.memory));
             self.dropped = dropped;
-            old.iter().for_each(|(slot, &times)| self.count_in(!unmix(slot), times));
+            old.iter().for_each(|(slot, &times)| self.count_in(bucket_at(slot), times));
         }
     }
 
     fn buckets(&self) -> impl Iterator<Item = (u64, u64)> {
-        self.counts.iter().map(|(slot, &times)| (!unmix(slot), times))
+        self.counts.iter().map(|(slot, &times)| (bucket_at(slot), times))
     }
 }
 
