@@ -32,10 +32,10 @@ fn the_size_follows_the_distinct_keys_however_they_come() {
     // More hashes than a stream keeps in memory.
     let keys = seq(1..=20_000).repeat(30);
     let folder = Folder::with("keys", &keys);
-    folder.run("filter build keys -o f.tamis --threads 1").exits(0);
+    folder.run("filter build keys -o f.tamis --kind bloom --threads 1").exits(0);
     assert!((22_000.0..24_000.0).contains(&fact(&folder, "capacity")));
-    folder.run("filter build keys -o threads.tamis --threads 4").exits(0);
-    folder.pipe(&keys, "filter build -o pipe.tamis").exits(0);
+    folder.run("filter build keys -o threads.tamis --kind bloom --threads 4").exits(0);
+    folder.pipe(&keys, "filter build -o pipe.tamis --kind bloom").exits(0);
     assert!(
         folder.read("threads.tamis") == folder.read("f.tamis")
             && folder.read("pipe.tamis") == folder.read("f.tamis")
@@ -116,7 +116,8 @@ fn a_failure_on_one_thread_releases_the_others() {
 
 #[test]
 fn add_takes_a_modest_number_of_keys_and_refuses_too_many() {
-    let folder = filter_of(&seq(1..=5_000));
+    let folder = Folder::new();
+    folder.pipe(seq(1..=5_000), "filter build --kind bloom -o f.tamis").exits(0);
     folder.pipe(seq(1..=6_000), "filter add f.tamis").exits(0);
     assert_eq!(folder.pipe(seq(1..=7_000), "filter query f.tamis -c").text(), "6000\n");
     let before = folder.read("f.tamis");
@@ -139,9 +140,10 @@ fn adds_at_the_same_time_lose_no_key() {
 
 #[test]
 fn filters_of_one_capacity_merge() {
-    let folder = filter_of("x\n");
-    folder.pipe("a\n", "filter build --capacity 100 -o a.tamis").exits(0);
-    folder.pipe("b\n", "filter build --capacity 100 -o b.tamis").exits(0);
+    let folder = Folder::new();
+    folder.pipe("x\n", "filter build --kind bloom -o f.tamis").exits(0);
+    folder.pipe("a\n", "filter build --kind bloom --capacity 100 -o a.tamis").exits(0);
+    folder.pipe("b\n", "filter build --kind bloom --capacity 100 -o b.tamis").exits(0);
     folder.run("merge a.tamis b.tamis -o both.tamis").exits(0);
     assert_eq!(folder.pipe("a\nb\nc\n", "filter query both.tamis").text(), "a\nb\n");
     folder.run("merge a.tamis f.tamis -o both.tamis").fails(&["sizes differ", "--capacity"]);

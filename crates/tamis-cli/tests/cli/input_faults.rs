@@ -128,6 +128,12 @@ fn a_hosts_file_gives_its_names() {
 #[test]
 fn a_filter_is_never_overfilled() {
     let folder = Folder::new();
-    folder.pipe(seq(1..=100_000), "filter build --capacity 1000 -o f.tamis").fails(&["full", "--capacity"]);
+    folder
+        .pipe(seq(1..=100_000), "filter build --kind bloom --capacity 1000 -o f.tamis")
+        .fails(&["full", "--capacity"]);
     assert!(!folder.path("f.tamis").exists());
+    folder.pipe(seq(1..=100_000), "filter build --capacity 1000 -o f.tamis").exits(0);
+    let matched: u64 =
+        folder.pipe(seq(1..=300_000), "filter query f.tamis -c").text().trim().parse().unwrap();
+    assert!((100_000..100_250).contains(&matched), "{matched}");
 }

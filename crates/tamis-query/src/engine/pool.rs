@@ -14,7 +14,7 @@ use crate::{Error, Result};
 /// Fixed, so that what fits the budget does not depend on the number of threads.
 pub(crate) const SHARDS: usize = 16;
 /// A group is never squeezed below this.
-const LEAST_PER_GROUP: usize = 1 << 10;
+const LEAST_PER_GROUP: usize = 512;
 /// What a group costs beside its summary: slots, allocators' headers, and its place in the answer.
 const GROUP_OVERHEAD: usize = 384;
 
@@ -137,14 +137,14 @@ impl<S: Budgeted> Pool<S> {
         let mut parts: Vec<_> = shards.iter_mut().flat_map(|shard| &mut shard.parts).collect();
         let mut cap = parts.iter().map(|part| part.summary.memory()).max().unwrap_or(0);
         while self.used.load(Relaxed) > budget - budget / 8 {
-            cap /= 2;
-            if cap < LEAST_PER_GROUP {
+            if cap <= LEAST_PER_GROUP {
                 // Without the room to grow, every new group would bring everything back here.
                 return Err(Error::Memory(format!(
                     "the groups do not fit the memory budget, which was spent after {}",
                     parts.len()
                 )));
             }
+            cap = (cap / 2).max(LEAST_PER_GROUP);
             for part in parts.iter_mut().filter(|part| part.summary.memory() > cap) {
                 self.charge(&mut part.summary, |summary| summary.set_memory(cap));
             }
