@@ -9,9 +9,11 @@ use std::ops::{BitAnd, BitOr, BitXor, Not, Shl, Shr};
 use bytemuck::Pod;
 use fearless_simd::Simd;
 
-use super::layout::{Layout, apart};
+use super::layout::Layout;
 use super::place::Place;
-use super::shape::Bucket;
+use super::places::{CACHED, LEN, Places};
+use super::shape::{Bucket, Shape};
+use crate::batch::{AHEAD, CHUNK};
 use crate::simd::prefetch;
 
 const SLOTS: u32 = 4;
@@ -75,26 +77,36 @@ pub(super) struct Cuckoo<S, W> {
 }
 
 impl<S: Simd, W: Word> Cuckoo<S, W> {
-    #[inline(always)]
-    pub fn new(simd: S, bits: u32) -> Self {
-        let pair = W::from(1) << bits | W::from(1);
-        let lows = pair << (2 * bits) | pair;
-        let whole = !W::from(0) >> (8 * size_of::<W>() as u32 - SLOTS * bits);
-        Self { simd, bits, lows, highs: lows << (bits - 1), whole, roomy: whole >> bits }
-    }
-
     /// The byte where `bucket` starts, and the bit within it.
     #[inline(always)]
     fn start(self, bucket: u32) -> (usize, u32) {
         let nibbles = u64::from(bucket) * u64::from(self.bits);
-        ((nibbles / 2) as usize, nibbles as u32 % 2 * 4)
+        ((nibbles / 2) as usize, (bucket & self.bits & 1) * 4)
+    }
+
+    #[inline(always)]
+    fn load(table: &[u8], at: usize) -> W {
+        bytemuck::pod_read_unaligned(&table[at..at + size_of::<W>()])
+    }
+
+    #[inline(always)]
+    fn fetch(table: &[u8], at: usize) {
+        prefetch(table.as_ptr().wrapping_add(at));
+        prefetch(table.as_ptr().wrapping_add(at + size_of::<W>() - 1));
     }
 
     /// The bucket, with whatever follows it in the higher bits.
     #[inline(always)]
     fn window(self, table: &[u8], bucket: u32) -> W {
         let (at, shift) = self.start(bucket);
-        bytemuck::pod_read_unaligned::<W>(&table[at..at + size_of::<W>()]) >> shift
+        Self::load(table, at) >> shift
+    }
+
+    /// The high bit of the lowest slot that holds `tag`, and perhaps of later slots.
+    #[inline(always)]
+    fn matches(self, tags: W, tag: u32) -> W {
+        let differences = tags ^ self.lows.times(tag.into());
+        differences.minus(self.lows) & !differences & self.highs
     }
 
     #[inline(always)]
@@ -117,22 +129,59 @@ impl<S: Simd, W: Word> Cuckoo<S, W> {
 }
 
 impl<S: Simd, W: Word> Layout for Cuckoo<S, W> {
+    type Simd = S;
+
+    const OFTEN_FULL: bool = true;
+
     #[inline(always)]
-    fn apart<R>(self, work: impl FnOnce() -> R) -> R {
-        apart(self.simd, work)
+    fn new(simd: S, shape: &Shape) -> Self {
+        let bits = shape.tag_bits;
+        let pair = W::from(1) << bits | W::from(1);
+        let lows = pair << (2 * bits) | pair;
+        let whole = !W::from(0) >> (8 * size_of::<W>() as u32 - SLOTS * bits);
+        Self { simd, bits, lows, highs: lows << (bits - 1), whole, roomy: whole >> bits }
+    }
+
+    #[inline(always)]
+    fn simd(self) -> S {
+        self.simd
     }
 
     #[inline(always)]
     fn prefetch(self, table: &[u8], bucket: u32) {
-        let start = table.as_ptr().wrapping_add(self.start(bucket).0);
-        prefetch(start);
-        prefetch(start.wrapping_add(size_of::<W>() - 1));
+        Self::fetch(table, self.start(bucket).0);
     }
 
     #[inline(always)]
     fn holds(self, table: &[u8], bucket: u32, tag: u32) -> bool {
-        let differences = self.window(table, bucket) ^ self.lows.times(tag.into());
-        differences.minus(self.lows) & !differences & self.highs != W::from(0)
+        self.matches(self.window(table, bucket), tag) != W::from(0)
+    }
+
+    /// For a cached table, one loop only loads words. Those before and after it take several keys at a time.
+    #[inline(always)]
+    fn contains_all(self, table: &[u8], places: &Places, found: &mut [bool]) {
+        if table.len() > CACHED || size_of::<W>() > size_of::<u64>() {
+            return places.probe(self, table, found);
+        }
+        let len = found.len().min(CHUNK);
+        places.warm(self, table, len);
+        // Each entry is where a bucket starts, and later the word that lies there.
+        let (mut firsts, mut seconds) = ([W::from(0); LEN], [W::from(0); LEN]);
+        for index in 0..len {
+            firsts[index] = (self.start(places.first[index]).0 as u32).into();
+            seconds[index] = (self.start(places.second[index]).0 as u32).into();
+        }
+        for index in 0..len {
+            for column in [&mut firsts, &mut seconds] {
+                Self::fetch(table, column[index + AHEAD].low() as usize);
+                column[index] = Self::load(table, column[index].low() as usize);
+            }
+        }
+        for (index, found) in found[..len].iter_mut().enumerate() {
+            let Place { first, second, tag } = places.get(index);
+            let (a, b) = (firsts[index] >> self.start(first).1, seconds[index] >> self.start(second).1);
+            *found = self.matches(a, tag) | self.matches(b, tag) != W::from(0);
+        }
     }
 
     #[inline(always)]
@@ -154,12 +203,10 @@ impl<S: Simd, W: Word> Layout for Cuckoo<S, W> {
     #[inline(always)]
     fn take(self, table: &mut [u8], bucket: u32, tag: u32) -> bool {
         let tags = self.get(table, bucket);
-        let differences = tags ^ self.lows.times(tag.into());
-        let matches = differences.minus(self.lows) & !differences & self.highs;
+        let matches = self.matches(tags, tag);
         if matches == W::from(0) {
             return false;
         }
-        // Only the lowest flagged slot is sure to match.
         let below = (matches ^ matches.minus(1.into())) >> self.bits;
         self.set(table, bucket, tags & below | tags >> self.bits & !below);
         true

@@ -5,6 +5,7 @@ use super::layout::{Layout, with_layout};
 use super::ledger::Ledger;
 use super::place::Place;
 use super::shape::{Family, Shape};
+use super::single::{self, Single};
 use crate::buffer::Buffer;
 use crate::error::check;
 use crate::format::{Encoder, Reader, Tag, Writer};
@@ -23,13 +24,19 @@ pub(super) struct Engine {
     pub max_fpr: f64,
     pub hashing: Hashing,
     pub level: Level,
+    pub single: &'static dyn Single,
 }
 
 impl Engine {
     pub fn new(family: Family, capacity: u64, max_fpr: f64) -> Result<Self> {
         let shape = Shape::for_rate(family, capacity, max_fpr)?;
         let (table, ledger) = (Buffer::try_zeroed(shape.bytes)?, Ledger::new(capacity));
-        Ok(Self { table, ledger, shape, max_fpr, hashing: Hashing::default(), level: simd::level() })
+        let (level, hashing) = (simd::level(), Hashing::default());
+        Ok(Self { table, ledger, shape, max_fpr, hashing, level, single: single::pick(&shape, level) })
+    }
+
+    pub fn with_level(self, level: Level) -> Self {
+        Self { level, single: single::pick(&self.shape, level), ..self }
     }
 
     pub fn memory(&self) -> usize {
@@ -44,12 +51,17 @@ impl Engine {
         self.shape.rate(self.ledger.tags) - self.shape.rate(unreached) / 2.0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn contains(&self, hash: u64) -> bool {
-        let found = with_layout!(self.shape, self.level, |layout| {
-            layout.contains(&self.table, self.shape.grid.locate(hash))
-        });
-        found | (!self.ledger.stash.is_empty() && self.ledger.is_stashed(self.shape.grid.locate(hash)))
+        if !self.ledger.stash.is_empty() && self.is_stashed(hash) {
+            return true;
+        }
+        self.single.contains(self, hash)
+    }
+
+    #[cold]
+    fn is_stashed(&self, hash: u64) -> bool {
+        self.ledger.is_stashed(self.shape.grid.locate(hash))
     }
 
     pub fn contains_all(&self, hashes: &[u64], found: &mut [bool]) {
@@ -64,22 +76,20 @@ impl Engine {
         ));
         if !self.ledger.stash.is_empty() {
             for (found, &hash) in found.iter_mut().zip(hashes) {
-                *found |= self.ledger.is_stashed(grid.locate(hash));
+                *found |= self.is_stashed(hash);
             }
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, hash: u64) -> Result<()> {
-        self.insert_at(self.shape.grid.locate(hash))
+        if self.single.insert(self, hash) { Ok(()) } else { Err(self.ledger.full()) }
     }
 
-    #[inline]
-    fn insert_at(&mut self, place: Place) -> Result<()> {
-        let fits = with_layout!(self.shape, self.level, |layout| {
+    fn insert_at(&mut self, place: Place) -> bool {
+        with_layout!(self.shape, self.level, |layout| {
             batches::insert_one(layout, &mut self.table, self.shape.grid, &mut self.ledger, place)
-        });
-        if fits { Ok(()) } else { Err(self.ledger.full()) }
+        })
     }
 
     pub fn insert_all(&mut self, hashes: &[u64]) -> Result<()> {
@@ -89,9 +99,9 @@ impl Engine {
         if fits { Ok(()) } else { Err(self.ledger.full()) }
     }
 
+    #[inline(always)]
     pub fn remove(&mut self, hash: u64) -> bool {
-        let place = self.shape.grid.locate(hash);
-        with_layout!(self.shape, self.level, |layout| self.ledger.remove(layout, &mut self.table, place))
+        self.single.remove(self, hash)
     }
 
     pub fn remove_all(&mut self, hashes: &[u64]) -> usize {
@@ -142,7 +152,7 @@ impl Engine {
         }
         let (mut union, mut fits) = (self.clone(), true);
         other.each_tag(&mut |place| {
-            fits = fits && union.insert_at(place).is_ok();
+            fits = fits && union.insert_at(place);
             // The key may have come from the other bucket.
             if self.shape.family == Family::Morton && other.is_marked(place.second, place.tag) {
                 union.mark(place.second, place.tag);
@@ -154,7 +164,7 @@ impl Engine {
             let place = self.shape.grid.identify(id).expect("a ledger holds only places of its table");
             match repeats {
                 Some(count) => union.ledger.repeat(id, count),
-                None => fits = fits && union.insert_at(place).is_ok(),
+                None => fits = fits && union.insert_at(place),
             }
             union.mark(place.first, place.tag);
             union.mark(place.second, place.tag);
@@ -202,6 +212,14 @@ impl Engine {
         };
         let ledger =
             file.decode(LEDGER, |from| Ledger::decode(from, shape.grid, capacity, in_table, holds))?;
-        Ok(Self { table, ledger, shape, max_fpr, hashing: file.hashing(), level })
+        Ok(Self {
+            table,
+            ledger,
+            shape,
+            max_fpr,
+            hashing: file.hashing(),
+            level,
+            single: single::pick(&shape, level),
+        })
     }
 }

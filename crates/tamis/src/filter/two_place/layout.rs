@@ -3,15 +3,22 @@
 use fearless_simd::Simd;
 
 use super::place::Place;
+use super::places::Places;
+use super::shape::Shape;
 
 /// The arrangement of a table's bytes. A *bucket* is one of the two places of a key, and a *tag*
 /// is all that the bucket records of it. A table of zeros is empty.
-pub(super) trait Layout: Copy {
+pub(super) trait Layout: Copy + 'static {
+    type Simd: Simd;
+
     /// Whether a bucket records that tags have left it, so that most look-ups read only the first.
     const MARKS: bool = false;
+    /// Whether an insert often finds both its buckets full.
+    const OFTEN_FULL: bool = false;
 
-    /// Runs `work` in a function of its own, compiled for the layout's vector level.
-    fn apart<R>(self, work: impl FnOnce() -> R) -> R;
+    fn new(simd: Self::Simd, shape: &Shape) -> Self;
+
+    fn simd(self) -> Self::Simd;
 
     /// Starts loading `bucket`.
     fn prefetch(self, table: &[u8], bucket: u32);
@@ -61,6 +68,12 @@ pub(super) trait Layout: Copy {
         }
     }
 
+    /// Answers [`contains`](Self::contains) for the first `found.len()` of `places`.
+    #[inline(always)]
+    fn contains_all(self, table: &[u8], places: &Places, found: &mut [bool]) {
+        places.probe(self, table, found);
+    }
+
     /// Adds the tag of `place` to `bucket`, which is one of its two and has room.
     #[inline(always)]
     fn settle(self, table: &mut [u8], place: Place, bucket: u32) {
@@ -97,7 +110,7 @@ impl Store for [u8] {
     }
 }
 
-/// See [`Layout::apart`].
+/// Runs `work` in a function of its own, compiled for the level of `simd`.
 #[inline(never)]
 pub(super) fn apart<R>(simd: impl Simd, work: impl FnOnce() -> R) -> R {
     simd.vectorize(work)
@@ -118,28 +131,28 @@ macro_rules! with_simd {
 
 /// Evaluates `$body` with `$layout` as the layout of `$shape`, compiled for `$level`.
 macro_rules! with_layout {
-    ($shape:expr, $level:expr, |$layout:ident| $body:expr) => {{
-        use $crate::filter::two_place::{cuckoo::Cuckoo, morton::Morton, shape::Family, vector::Vector};
-        let (family, bits) = ($shape.family, $shape.tag_bits);
-        $crate::filter::two_place::layout::with_simd!($level, simd => match (family, bits) {
-            (Family::Cuckoo, ..=16) => with_layout!(@ simd, $layout = Cuckoo::<_, u64>::new(simd, bits), $body),
-            (Family::Cuckoo, _) => with_layout!(@ simd, $layout = Cuckoo::<_, u128>::new(simd, bits), $body),
-            (Family::Vector, 8) => with_layout!(@ simd, $layout = Vector::<_, 1>(simd), $body),
-            (Family::Vector, _) => with_layout!(@ simd, $layout = Vector::<_, 2>(simd), $body),
-            (Family::Morton, 8) => with_layout!(@ simd, $layout = Morton::<_, 1>(simd), $body),
-            (Family::Morton, _) => with_layout!(@ simd, $layout = Morton::<_, 2>(simd), $body),
-        })
-    }};
-    (@ $simd:ident, $layout:ident = $make:expr, $body:expr) => {
+    (@ $type:ty, $simd:ident, $shape:expr, |$layout:ident| $body:expr) => {
         fearless_simd::Simd::vectorize(
             $simd,
             #[inline(always)]
             || {
-                let $layout = $make;
+                let $layout = <$type as Layout>::new($simd, $shape);
                 $body
             },
         )
     };
+    ($shape:expr, $level:expr, |$layout:ident| $body:expr) => {{
+        use $crate::filter::two_place::{cuckoo::Cuckoo, morton::Morton, shape::Family, vector::Vector};
+        let shape = &$shape;
+        $crate::filter::two_place::layout::with_simd!($level, simd => match (shape.family, shape.tag_bits) {
+            (Family::Cuckoo, ..=16) => with_layout!(@ Cuckoo<_, u64>, simd, shape, |$layout| $body),
+            (Family::Cuckoo, _) => with_layout!(@ Cuckoo<_, u128>, simd, shape, |$layout| $body),
+            (Family::Vector, 8) => with_layout!(@ Vector<_, 1>, simd, shape, |$layout| $body),
+            (Family::Vector, _) => with_layout!(@ Vector<_, 2>, simd, shape, |$layout| $body),
+            (Family::Morton, 8) => with_layout!(@ Morton<_, 1>, simd, shape, |$layout| $body),
+            (Family::Morton, _) => with_layout!(@ Morton<_, 2>, simd, shape, |$layout| $body),
+        })
+    }};
 }
 
 pub(super) use {with_layout, with_simd};

@@ -7,7 +7,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::layout::{Layout, Store};
+use super::layout::{Layout, Store, apart};
 use super::place::{Grid, Place};
 use super::slots::{Slots, Step};
 use crate::error::check;
@@ -60,7 +60,8 @@ impl Ledger {
     /// Adds a key in whatever way it takes. Returns false, with nothing changed, if it is full.
     #[inline(always)]
     pub fn insert<L: Layout, T: Store + ?Sized>(&mut self, mut slots: Slots<L, T>, place: Place) -> bool {
-        slots.layout.apart(
+        apart(
+            slots.layout.simd(),
             #[inline(always)]
             move || {
                 let mut is_new = false;
@@ -95,7 +96,8 @@ impl Ledger {
 
     #[inline(always)]
     fn fold<L: Layout, T: Store + ?Sized>(&mut self, slots: &mut Slots<L, T>) {
-        slots.layout.apart(
+        apart(
+            slots.layout.simd(),
             #[inline(always)]
             || {
                 slots.remove_repeats(|place| {

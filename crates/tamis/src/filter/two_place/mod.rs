@@ -11,8 +11,10 @@ mod layout;
 mod ledger;
 mod morton;
 mod place;
+mod places;
 mod shape;
 mod shared;
+mod single;
 mod slots;
 #[cfg(test)]
 mod tests;
@@ -61,7 +63,7 @@ macro_rules! kind {
 
             /// The same filter on other vector instructions, which changes its speed and nothing else.
             pub fn with_level(self, level: Level) -> Self {
-                Self(Engine { level, ..self.0 })
+                Self(self.0.with_level(level))
             }
 
             /// How many keys it holds, each as often as it was inserted.

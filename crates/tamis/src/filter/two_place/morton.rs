@@ -8,9 +8,11 @@ use std::ops::Range;
 
 use fearless_simd::Simd;
 
-use super::layout::{Layout, apart};
+use super::layout::Layout;
 use super::place::Place;
-use super::shape::Bucket;
+use super::places::Places;
+use super::shape::{Bucket, Shape};
+use crate::batch::{self, CHUNK};
 use crate::simd::prefetch;
 
 const BYTES: usize = 64;
@@ -28,7 +30,7 @@ pub(super) fn bucket(tag_bits: u32) -> Bucket {
 
 /// The layout with slots of `WIDTH` bytes.
 #[derive(Clone, Copy)]
-pub(super) struct Morton<S, const WIDTH: usize>(pub S);
+pub(super) struct Morton<S, const WIDTH: usize>(S);
 
 #[inline(always)]
 fn line(table: &[u8], bucket: u32) -> &[u8; BYTES] {
@@ -104,11 +106,18 @@ impl<S: Simd, const WIDTH: usize> Morton<S, WIDTH> {
 }
 
 impl<S: Simd, const WIDTH: usize> Layout for Morton<S, WIDTH> {
+    type Simd = S;
+
     const MARKS: bool = true;
 
     #[inline(always)]
-    fn apart<R>(self, work: impl FnOnce() -> R) -> R {
-        apart(self.0, work)
+    fn new(simd: S, _: &Shape) -> Self {
+        Self(simd)
+    }
+
+    #[inline(always)]
+    fn simd(self) -> S {
+        self.0
     }
 
     #[inline(always)]
@@ -119,6 +128,36 @@ impl<S: Simd, const WIDTH: usize> Layout for Morton<S, WIDTH> {
     #[inline(always)]
     fn holds(self, table: &[u8], bucket: u32, tag: u32) -> bool {
         Self::matches(line(table, bucket), tag).1 != 0
+    }
+
+    /// Reads every first bucket, then the second ones that the marks call for.
+    #[inline(always)]
+    fn contains_all(self, table: &[u8], places: &Places, found: &mut [bool]) {
+        let (mut open, mut len) = ([0u16; CHUNK], 0);
+        batch::drive(
+            &mut (),
+            found.len(),
+            #[inline(always)]
+            |(), index| self.prefetch(table, places.first[index]),
+            #[inline(always)]
+            |(), index, ()| {
+                let Place { first, tag, .. } = places.get(index);
+                let here = self.holds(table, first, tag);
+                (found[index], open[len % CHUNK]) = (here, index as u16);
+                len += usize::from(!here & self.is_marked(table, first, tag));
+            },
+        );
+        batch::drive(
+            &mut (),
+            len,
+            #[inline(always)]
+            |(), at| self.prefetch(table, places.second[usize::from(open[at])]),
+            #[inline(always)]
+            |(), at, ()| {
+                let Place { second, tag, .. } = places.get(open[at].into());
+                found[usize::from(open[at])] = self.holds(table, second, tag);
+            },
+        );
     }
 
     #[inline(always)]

@@ -34,11 +34,19 @@ fn product(a: u32, b: u32) -> u64 {
 impl Grid {
     #[inline(always)]
     pub fn locate(self, hash: u64) -> Place {
+        self.place(self.first(hash), self.tag(hash))
+    }
+
+    #[inline(always)]
+    pub fn first(self, hash: u64) -> u32 {
         let (high, low) = ((hash >> 32) as u32, hash as u32);
-        let first = (product(high, self.buckets) + (product(low, self.buckets) >> 32)) >> 32;
-        // The lowest bits weigh most in the tag, as they weigh least in the bucket.
-        let tag = self.least_tag + (product(low.rotate_left(16), self.tags) >> 32) as u32;
-        self.place(first as u32, tag)
+        ((product(high, self.buckets) + (product(low, self.buckets) >> 32)) >> 32) as u32
+    }
+
+    /// The lowest bits weigh most in the tag, as they weigh least in the bucket.
+    #[inline(always)]
+    pub fn tag(self, hash: u64) -> u32 {
+        self.least_tag + (product((hash as u32).rotate_left(16), self.tags) >> 32) as u32
     }
 
     /// The place of `tag`, seen from one of its buckets. The two add up to a hash of the tag, modulo

@@ -57,8 +57,8 @@ struct Books {
 macro_rules! with_vector {
     ($engine:expr, |$layout:ident| $body:expr) => {
         with_simd!($engine.level, simd => match $engine.shape.tag_bits {
-            8 => with_layout!(@ simd, $layout = Vector::<_, 1>(simd), $body),
-            _ => with_layout!(@ simd, $layout = Vector::<_, 2>(simd), $body),
+            8 => with_layout!(@ Vector<_, 1>, simd, &$engine.shape, |$layout| $body),
+            _ => with_layout!(@ Vector<_, 2>, simd, &$engine.shape, |$layout| $body),
         })
     };
 }

@@ -119,7 +119,7 @@ fn a_large_table_fills_without_its_stash_and_keeps_the_rate_that_it_states() {
 fn batches_single_calls_and_every_level_write_the_same_bytes() {
     let keys = hashes(4, 5000);
     for mut single in filters(keys.len()) {
-        let batched = simd::levels().into_iter().map(|level| Engine { level, ..single.clone() });
+        let batched = simd::levels().into_iter().map(|level| single.clone().with_level(level));
         let batched: Vec<_> = batched.collect();
         keys.iter().for_each(|&key| single.insert(key).unwrap());
         assert!(keys[..1000].iter().all(|&key| single.remove(key)));
@@ -130,6 +130,18 @@ fn batches_single_calls_and_every_level_write_the_same_bytes() {
             assert_eq!(matches(&filter, &keys[1000..]), 4000);
         }
     }
+}
+
+#[test]
+fn a_cuckoo_table_beyond_the_cache_takes_batches_as_it_takes_single_calls() {
+    let keys = hashes(10, 2_400_000);
+    let mut single = Engine::new(Family::Cuckoo, keys.len() as u64, 1e-8).unwrap();
+    assert!(single.table.len() > super::places::CACHED);
+    let mut batched = single.clone();
+    keys.iter().for_each(|&key| single.insert(key).unwrap());
+    batched.insert_all(&keys).unwrap();
+    assert!(*batched.table == *single.table);
+    assert_eq!(matches(&batched, &keys), keys.len());
 }
 
 #[test]

@@ -10,9 +10,9 @@ use std::hint::select_unpredictable;
 use fearless_simd::prelude::*;
 use fearless_simd::{i8x32, u8x32, u16x16};
 
-use super::layout::{Layout, apart};
+use super::layout::Layout;
 use super::place::Place;
-use super::shape::Bucket;
+use super::shape::{Bucket, Shape};
 use crate::batch::Picked;
 use crate::bits::nth_bit;
 use crate::simd::prefetch;
@@ -31,7 +31,7 @@ pub(super) fn bucket(tag_bits: u32) -> Bucket {
 
 /// The layout with slots of `WIDTH` bytes.
 #[derive(Clone, Copy)]
-pub(super) struct Vector<S, const WIDTH: usize>(pub S);
+pub(super) struct Vector<S, const WIDTH: usize>(S);
 
 #[inline(always)]
 fn block(table: &[u8], bucket: u32) -> &[u8; BYTES] {
@@ -92,9 +92,16 @@ impl<S: Simd, const WIDTH: usize> Vector<S, WIDTH> {
 }
 
 impl<S: Simd, const WIDTH: usize> Layout for Vector<S, WIDTH> {
+    type Simd = S;
+
     #[inline(always)]
-    fn apart<R>(self, work: impl FnOnce() -> R) -> R {
-        apart(self.0, work)
+    fn new(simd: S, _: &Shape) -> Self {
+        Self(simd)
+    }
+
+    #[inline(always)]
+    fn simd(self) -> S {
+        self.0
     }
 
     #[inline(always)]
