@@ -38,6 +38,11 @@ impl Samples {
         result
     }
 
+    /// The mean of each `len` samples in a row.
+    pub fn means_of(&self, len: usize) -> Self {
+        Self(self.0.chunks(len).map(|run| run.iter().sum::<f64>() / run.len() as f64).collect())
+    }
+
     pub fn median(&self) -> f64 {
         let mut sorted = self.0.clone();
         sorted.sort_by(f64::total_cmp);

@@ -35,7 +35,18 @@ pub fn case<K: BenchKey>(
     millions: u32,
     contenders: impl Fn(usize) -> Result<Vec<Named<K>>>,
 ) -> Result<()> {
-    filled_case(plan, family, millions, 1, contenders)
+    case_in_turns(plan, family, millions, TURN, contenders)
+}
+
+/// As [`case`], with `turns` times `size` keys.
+pub fn case_in_turns<K: BenchKey>(
+    plan: &Plan,
+    family: &str,
+    turns: u32,
+    size: u32,
+    contenders: impl Fn(usize) -> Result<Vec<Named<K>>>,
+) -> Result<()> {
+    filled_case(plan, family, turns, size, 1, contenders)
 }
 
 /// As [`case`], for static filters: one call of `insert` gets all the keys.
@@ -45,42 +56,44 @@ pub fn built_case<K: BenchKey>(
     millions: u32,
     contenders: impl Fn(usize) -> Result<Vec<Named<K>>>,
 ) -> Result<()> {
-    filled_case(plan, family, millions, millions, contenders)
+    filled_case(plan, family, millions, TURN, millions, contenders)
 }
 
-/// Each call of `insert` gets `step` million keys.
+/// Each call of `insert` gets the keys of `step` turns.
 fn filled_case<K: BenchKey>(
     plan: &Plan,
     family: &str,
-    millions: u32,
+    turns: u32,
+    size: u32,
     step: u32,
     contenders: impl Fn(usize) -> Result<Vec<Named<K>>>,
 ) -> Result<()> {
+    let millions = (f64::from(turns * size) / 1e6).round();
     let title = format!("{family}, {millions}M {}, ns per key", K::NAME);
     if !plan.includes(&title) {
         return Ok(());
     }
-    let keys = millions * TURN;
+    let keys = turns * size;
     let numbered = |ids: Range<u32>| ids.map(K::numbered).collect::<Vec<_>>();
     let mut filters = contenders(keys as usize)?;
     let mut figures = vec![Figures::default(); filters.len()];
 
     // A large filter takes many turns to fill. A small one is filled afresh in each round.
-    for turn in (0..plan.rounds.next_multiple_of(millions)).step_by(step as usize) {
-        let start = turn % millions * TURN;
+    for turn in (0..plan.rounds.next_multiple_of(turns)).step_by(step as usize) {
+        let start = turn % turns * size;
         if start == 0 && turn > 0 {
             filters = contenders(keys as usize)?;
         }
-        let batch = numbered(start..start + step * TURN);
+        let batch = numbered(start..start + step * size);
         for ((_, filter), figures) in filters.iter_mut().zip(&mut figures) {
             figures.insert.time(batch.len(), || filter.insert(&batch));
         }
     }
 
-    let mut found = vec![true; TURN as usize];
+    let mut found = vec![true; size as usize];
     for round in 0..plan.rounds {
-        let (present, absent) = (round % millions * TURN, keys + round % 1000 * TURN);
-        let (present, absent) = (numbered(present..present + TURN), numbered(absent..absent + TURN));
+        let (present, absent) = (round % turns * size, keys + round % 1000 * size);
+        let (present, absent) = (numbered(present..present + size), numbered(absent..absent + size));
         for ((name, filter), figures) in filters.iter().zip(&mut figures) {
             figures.hit.time(found.len(), || filter.query(&present, &mut found));
             ensure!(found.iter().all(|&found| found), "{name} lost a key");
@@ -89,13 +102,17 @@ fn filled_case<K: BenchKey>(
         }
     }
 
+    // Inserts slow down as some filters fill, so the figure is that of a whole filling.
+    for figures in &mut figures {
+        figures.insert = figures.insert.means_of((turns / step) as usize);
+    }
     let base = &figures[0];
     let rows = filters.iter().zip(&figures).map(|((name, filter), ours)| {
         let mut row = vec![name.to_string(), ours.insert.beside(&base.insert)];
         row.extend([ours.hit.beside(&base.hit), ours.miss.beside(&base.miss)]);
         if let Some(bytes) = filter.bytes() {
             row.push(format!("{:.2}", 8.0 * bytes as f64 / f64::from(keys)));
-            row.push(percent(ours.false_positives as f64 / f64::from(plan.rounds) / f64::from(TURN)));
+            row.push(percent(ours.false_positives as f64 / f64::from(plan.rounds) / f64::from(size)));
         }
         row
     });

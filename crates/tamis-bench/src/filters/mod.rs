@@ -2,6 +2,7 @@
 //! several times as fast as their defaults; its cost is in every row.
 
 mod bloom;
+mod cuckoo;
 mod fixed;
 mod harness;
 mod limit;
@@ -12,6 +13,7 @@ use crate::measure::Plan;
 
 pub fn run(plan: &Plan) -> Result<()> {
     bloom::run(plan)?;
+    cuckoo::run(plan)?;
     fixed::run(plan)?;
     Ok(())
 }
