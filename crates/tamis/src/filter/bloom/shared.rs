@@ -4,13 +4,14 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use bytemuck::Zeroable;
+use fearless_simd::dispatch;
 
 use super::block::Block;
 use super::{BloomFilter, room};
 use crate::bits::locate;
 use crate::buffer::Buffer;
 use crate::filter::Shared;
-use crate::simd::prefetch;
+use crate::simd::{self, prefetch};
 use crate::{Hashing, Result, batch};
 
 type Line = [AtomicU64; 8];
@@ -118,7 +119,13 @@ impl SharedBloomFilter {
     #[inline(always)]
     fn for_lines(&self, hashes: &[u64], mut visit: impl FnMut(usize, &Line)) {
         let fetch = |_: &(), index: usize| prefetch(self.line(hashes[index]));
-        batch::drive(&mut (), hashes.len(), fetch, |_, index, ()| visit(index, self.line(hashes[index])));
+        dispatch!(simd::level(), _ => batch::drive(
+            &mut (),
+            hashes.len(),
+            fetch,
+            #[inline(always)]
+            |_, index, ()| visit(index, self.line(hashes[index])),
+        ));
     }
 }
 
@@ -138,7 +145,11 @@ impl Shared for SharedBloomFilter {
                 return room::refuse_new(hashes, self.rest.room.capacity, contains);
             }
             let mut new = 0;
-            self.for_lines(run, |index, line| new += u64::from(self.add(line, run[index])));
+            self.for_lines(
+                run,
+                #[inline(always)]
+                |index, line| new += u64::from(self.add(line, run[index])),
+            );
             self.counts.keys.fetch_add(new, Release);
             if new < run.len() as u64 {
                 self.counts.claimed.fetch_sub(run.len() as u64 - new, Relaxed);
@@ -150,7 +161,11 @@ impl Shared for SharedBloomFilter {
 
     fn contains_hashes(&self, hashes: &[u64], found: &mut [bool]) {
         assert_eq!(hashes.len(), found.len(), "there must be one answer for each key");
-        self.for_lines(hashes, |index, line| found[index] = self.holds(line, hashes[index]));
+        self.for_lines(
+            hashes,
+            #[inline(always)]
+            |index, line| found[index] = self.holds(line, hashes[index]),
+        );
     }
 
     #[inline]

@@ -34,25 +34,42 @@ impl<const WIDTH: usize> Cells<WIDTH> {
         self.0[cell / Self::PER_BYTE] >> Self::shift(cell) & Self::STUCK
     }
 
-    /// Adds one, and returns whether the cell came into use.
+    /// Adds one to each of `cells`, and returns how many came into use.
     #[inline(always)]
-    pub fn raise(&mut self, cell: usize) -> bool {
-        let count = self.get(cell);
-        let byte = &mut self.0[cell / Self::PER_BYTE];
-        match WIDTH {
-            1 => *byte |= 1 << Self::shift(cell),
-            _ => *byte += u8::from(count != Self::STUCK) << Self::shift(cell),
-        }
-        count == 0
+    pub fn raise(&mut self, cells: impl Iterator<Item = usize>) -> u64 {
+        self.change(cells, |byte, shift, count| {
+            match WIDTH {
+                1 => *byte |= 1 << shift,
+                _ => *byte += u8::from(count != Self::STUCK) << shift,
+            }
+            count == 0
+        })
     }
 
-    /// Takes one away, and returns whether the cell went out of use.
+    /// Takes one from each of `cells`, and returns how many went out of use.
     #[inline(always)]
-    pub fn lower(&mut self, cell: usize) -> bool {
-        let count = self.get(cell);
-        let moves = count != 0 && count != Self::STUCK;
-        self.0[cell / Self::PER_BYTE] -= u8::from(moves) << Self::shift(cell);
-        moves && count == 1
+    pub fn lower(&mut self, cells: impl Iterator<Item = usize>) -> u64 {
+        self.change(cells, |byte, shift, count| {
+            let moves = count != 0 && count != Self::STUCK;
+            *byte -= u8::from(moves) << shift;
+            moves && count == 1
+        })
+    }
+
+    /// Hands `step` each cell's byte, its shift there and its count. Returns how often it said yes.
+    #[inline(always)]
+    fn change(
+        &mut self,
+        cells: impl Iterator<Item = usize>,
+        step: impl Fn(&mut u8, usize, u8) -> bool,
+    ) -> u64 {
+        // Taken once: to load it again after each store would wait for that store's address.
+        let (bytes, mut total) = (&mut *self.0, 0);
+        for cell in cells {
+            let (byte, shift) = (&mut bytes[cell / Self::PER_BYTE], Self::shift(cell));
+            total += u64::from(step(byte, shift, *byte >> shift & Self::STUCK));
+        }
+        total
     }
 
     #[inline(always)]

@@ -130,7 +130,7 @@ impl<const WIDTH: usize> Scattered<WIDTH> {
         if self.used + u64::from(self.shape.probes) > self.most_used && !self.has_room_for(hash) {
             return false;
         }
-        let new: u64 = probes(hash, self.shape).map(|cell| u64::from(self.cells.raise(cell))).sum();
+        let new = self.cells.raise(probes(hash, self.shape));
         self.used += new;
         self.keys = self.keys.saturating_add(u64::from(Self::COUNTS || new > 0));
         true
@@ -205,7 +205,7 @@ impl Remove for CountingBloomFilter {
     fn remove_hash(&mut self, hash: u64) -> bool {
         let held = self.contains_hash(hash);
         if held {
-            self.used -= probes(hash, self.shape).map(|cell| u64::from(self.cells.lower(cell))).sum::<u64>();
+            self.used -= self.cells.lower(probes(hash, self.shape));
             self.keys = self.keys.saturating_sub(1);
         }
         held

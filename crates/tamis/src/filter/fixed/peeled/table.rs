@@ -23,8 +23,8 @@ pub(super) fn table_bytes(cells: usize, bits: u32) -> usize {
 pub(super) struct Table<L> {
     /// There is none if there is no key.
     shards: Vec<Shard>,
-    /// The shard again, if it is the only one and has the plain seed. A look-up then saves two
-    /// multiplications.
+    /// The shard again, if it is the only one, has the plain seed, and its cells are bytes. A look-up
+    /// then saves two multiplications.
     plain: Option<Shard>,
     bytes: Buffer<u8>,
     bits: u32,
@@ -46,7 +46,10 @@ impl<L: Layout> Table<L> {
             end += shard.cells();
         }
         check(bytes.len() == table_bytes(end, bits), "its shards and its cells disagree")?;
-        let plain = shards.first().copied().filter(|shard| shards.len() == 1 && shard.seed == Shard::PLAIN);
+        let plain = shards
+            .first()
+            .copied()
+            .filter(|shard| shards.len() == 1 && bits == 8 && shard.seed == Shard::PLAIN);
         Ok(Self { shards, plain, bytes, bits, layout: PhantomData })
     }
 
@@ -60,14 +63,13 @@ impl<L: Layout> Table<L> {
 
     #[inline(always)]
     pub fn contains(&self, hash: u64) -> bool {
-        let place = match &self.plain {
-            Some(shard) => (0, L::cells(shard, hash)),
-            None if self.shards.is_empty() => return false,
-            // SAFETY: there is a shard.
-            None => unsafe { self.place(hash) },
-        };
-        // SAFETY: these are the cells of one of its shards.
-        unsafe { self.matches(place, hash, self.bits) }
+        // SAFETY: these are the cells of one of its shards, which is there, and the width is its own.
+        unsafe {
+            match &self.plain {
+                Some(shard) => self.matches((0, L::cells(shard, hash)), hash, 8),
+                None => !self.shards.is_empty() && self.matches(self.place(hash), hash, self.bits),
+            }
+        }
     }
 
     /// Answers [`contains`](Self::contains) for each hash, with the cells fetched ahead.
@@ -79,7 +81,7 @@ impl<L: Layout> Table<L> {
         // SAFETY: there is a shard, each closure gives the cells of one, and the width is its own.
         unsafe {
             match (self.plain, self.bits) {
-                (Some(shard), 8) => self.answer(hashes, found, 8, |hash| (0, L::cells(&shard, hash))),
+                (Some(shard), _) => self.answer(hashes, found, 8, |hash| (0, L::cells(&shard, hash))),
                 (_, 8) => self.answer(hashes, found, 8, |hash| self.place(hash)),
                 (_, bits) => self.answer(hashes, found, bits, |hash| self.place(hash)),
             }
