@@ -150,6 +150,7 @@ pub(crate) fn run<Q: Question>(
             if let Some(Parts { summaries, .. }) =
                 recounted.remove(group).filter(|parts| parts.summaries.iter().all(Budgeted::is_exact))
             {
+                verdict.rows = Vec::new();
                 *verdict = question.verdict(
                     summaries,
                     Context { recounted: verdict.shortlist.as_ref(), ..context(*records) },

@@ -1,11 +1,11 @@
 //! The keys seen in the most periods.
 
-use tamis::sketch::{Budgeted, Goal, Persistent, PersistentItem, Ranking};
+use tamis::sketch::{Budgeted, Goal, Persistent, PersistentItem, Ranking, Shortlist};
 
 use super::top::rows_per_shard;
 use crate::engine::{self, Context, Layout, Question, Rows, Verdict, key_column};
 use crate::period::{Clock, Extent};
-use crate::{Answer, Data, Error, Every, Grouping, Result, Settings};
+use crate::{Answer, Data, Error, Every, Grouping, Result, Settings, pass};
 
 /// A key, its number of periods, and bounds that always hold.
 pub type PersistentRow = PersistentItem;
@@ -94,12 +94,35 @@ impl Question for Regulars {
     }
 
     fn verdict(&self, summaries: Vec<Persistent>, context: Context) -> Result<Verdict<PersistentRow>> {
+        if self.0.rows < usize::MAX || self.0.weight > 0.0 || summaries.len() < 2 {
+            return Ok(self.together(&summaries, context, false));
+        }
+        // Without a limit the shards do not compete. Each is freed as its rows, which can be many, are made.
+        let any_inexact = summaries.iter().any(|summary| !summary.is_exact());
+        let verdicts = pass::spread(summaries, context.threads, |summary| {
+            self.together(&[summary], context, any_inexact)
+        });
+        let rows = Vec::with_capacity(verdicts.iter().map(|verdict| verdict.rows.len()).sum());
+        let mut all = Verdict { rows, exact: true, complete: true, shortlist: None };
+        for Verdict { rows, exact, complete, shortlist } in verdicts {
+            all.rows.extend(rows);
+            (all.exact, all.complete) = (all.exact && exact, all.complete && complete);
+            all.shortlist = all.shortlist.into_iter().chain(shortlist).reduce(Shortlist::join);
+        }
+        all.rows.sort_unstable_by(|a, b| b.periods.cmp(&a.periods).then_with(|| a.key.cmp(&b.key)));
+        Ok(all)
+    }
+}
+
+impl Regulars {
+    /// `recount` asks for a shortlist even if these rows need none, because others do.
+    fn together(&self, summaries: &[Persistent], context: Context, recount: bool) -> Verdict<PersistentRow> {
         let parts: Vec<_> = summaries.iter().collect();
         let Ranking { items, complete } = Persistent::rank(&parts, self.0, context.recounted);
         let whole = items.iter().all(|item| item.count.is_some());
         let exact = whole || self.0.weight == 0.0 && items.iter().all(|item| item.lower == item.upper);
-        let shortlist = (context.recounted.is_none() && !(whole && complete))
+        let shortlist = (context.recounted.is_none() && (recount || !(whole && complete)))
             .then(|| Persistent::shortlist(&parts, self.0));
-        Ok(Verdict { rows: items, exact, complete, shortlist })
+        Verdict { rows: items, exact, complete, shortlist }
     }
 }

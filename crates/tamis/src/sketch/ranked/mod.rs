@@ -30,6 +30,14 @@ pub struct Shortlist {
     ceiling: Option<i128>,
 }
 
+impl Shortlist {
+    /// The shortlist of both, which are for different keys.
+    pub fn join(mut self, other: Self) -> Self {
+        self.hashes.extend(other.hashes);
+        Self { ceiling: self.ceiling.max(other.ceiling), ..self }
+    }
+}
+
 /// The rows that a question asks for.
 #[derive(Clone, Copy, Debug)]
 pub struct Wanted<S> {
@@ -118,7 +126,7 @@ pub(crate) fn select<'a, R: Ranked>(
 
 /// Every key that the parts know of and that could be among the rows wanted.
 pub(crate) fn shortlist<R: Ranked>(parts: &[&R], wanted: Wanted<R::Score>) -> Shortlist {
-    let listed = select(parts, wanted, None).items;
+    let listed = if wanted.rows < usize::MAX { select(parts, wanted, None).items } else { Vec::new() };
     let bar = listed.iter().map(|(_, c)| c.lower).min().filter(|_| listed.len() == wanted.rows);
     let known = parts
         .iter()
