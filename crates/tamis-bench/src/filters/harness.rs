@@ -60,7 +60,7 @@ pub fn built_case<K: BenchKey>(
 }
 
 /// Each call of `insert` gets the keys of `step` turns.
-fn filled_case<K: BenchKey>(
+pub fn filled_case<K: BenchKey>(
     plan: &Plan,
     family: &str,
     turns: u32,

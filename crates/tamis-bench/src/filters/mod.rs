@@ -6,6 +6,7 @@ mod cuckoo;
 mod fixed;
 mod harness;
 mod limit;
+mod quotient;
 
 use anyhow::Result;
 
@@ -13,6 +14,7 @@ use crate::measure::Plan;
 
 pub fn run(plan: &Plan) -> Result<()> {
     bloom::run(plan)?;
+    quotient::run(plan)?;
     cuckoo::run(plan)?;
     fixed::run(plan)?;
     Ok(())

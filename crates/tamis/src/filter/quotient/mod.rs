@@ -2,6 +2,7 @@
 //! merged and rebuilt at another size without the keys.
 
 mod counting;
+mod fill;
 mod growable;
 mod lookup;
 mod table;

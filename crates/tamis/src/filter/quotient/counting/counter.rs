@@ -8,6 +8,8 @@ use std::iter::Peekable;
 
 /// The slot on either side of a count's digits.
 pub const MARK: u64 = 1;
+/// The least count that has marks.
+pub const MARKED_FROM: u64 = 3;
 /// The least item, and the slot of the digit 0.
 pub const LEAST: u64 = 2;
 /// The least width of a slot.
@@ -29,7 +31,7 @@ impl Encoded {
     #[inline]
     pub fn new(item: u64, count: u64, width: u32) -> Self {
         let mut encoded = Self { slots: [item; MOST_SLOTS], len: count.min(2) as usize };
-        if let Some(mut rest) = count.checked_sub(3) {
+        if let Some(mut rest) = count.checked_sub(MARKED_FROM) {
             encoded.slots[1] = MARK;
             while rest > 0 {
                 encoded.push(rest % base(width) + LEAST);
@@ -73,7 +75,7 @@ impl<I: Iterator<Item = (usize, u64)>> Items<I> {
 
     /// Reads on from an opening mark. `None` if the digits are malformed.
     fn long_count(&mut self, counted: &mut Counted) -> Option<u64> {
-        let (mut count, mut weight, mut digit) = (3u64, Some(1u64), 1);
+        let (mut count, mut weight, mut digit) = (MARKED_FROM, Some(1u64), 1);
         loop {
             let (_, slot) = self.slots.next_if(|&(quotient, _)| quotient == counted.quotient)?;
             counted.slots += 1;

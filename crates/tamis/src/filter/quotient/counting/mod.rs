@@ -4,15 +4,18 @@
 
 mod counter;
 mod multiset;
+mod probe;
 mod shape;
 #[cfg(test)]
 mod tests;
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{Fallback, Level, dispatch};
 
 use self::multiset::Multiset;
+use self::probe::Probe;
 use self::shape::Shape;
-use super::lookup::Lookup;
+use super::fill::Fill;
+use super::lookup::{Lookup, compiled};
 use super::table::Table;
 use crate::bits::reduce;
 use crate::filter::{Count, Dynamic, Filter, Insert, Remove};
@@ -140,7 +143,7 @@ impl QuotientFilter {
                 self.value_bits()
             )));
         }
-        let (quotient, item) = self.set.locate(self.hashing.hash(key));
+        let (quotient, item) = self.set.shape.locate(self.hashing.hash(key));
         match count {
             1 => self.add_one((quotient, item | value)),
             _ => dispatch!(self.level, simd => self.set.add(simd, quotient, item | value, count)),
@@ -149,13 +152,13 @@ impl QuotientFilter {
 
     /// Removes up to `count` copies of `key` with `value`, and says how many there were.
     pub fn remove_entry(&mut self, key: impl Key, value: u64, count: u64) -> u64 {
-        let (quotient, item) = self.set.locate(self.hashing.hash(key));
+        let (quotient, item) = self.set.shape.locate(self.hashing.hash(key));
         if value > self.set.shape.max_value() { 0 } else { self.take((quotient, item | value), count) }
     }
 
     /// The entries of `key`, by rising value. Those of a key with the same fingerprint are among them.
     pub fn values(&self, key: impl Key) -> impl Iterator<Item = QuotientEntry> {
-        self.set.matching(fearless_simd::Fallback::new(), self.set.locate(self.hashing.hash(key)))
+        self.set.matching(Fallback::new(), self.set.shape.locate(self.hashing.hash(key)))
     }
 
     /// Rebuilds it for `capacity` keys, or fails and changes nothing. The fingerprints stay as they
@@ -167,7 +170,12 @@ impl QuotientFilter {
 
     #[inline]
     fn add_one(&mut self, place: (usize, u64)) -> Result<()> {
-        dispatch!(self.level, simd => self.set.add_one(simd, place))
+        compiled!(self.level, self.set.table, lanes => self.set.add_one(lanes, place))
+    }
+
+    #[inline(never)]
+    fn search(&self, place: (usize, u64)) -> bool {
+        dispatch!(self.level, simd => Probe::new(&self.set, self.set.table.lanes(simd)).search(place))
     }
 
     fn take(&mut self, place: (usize, u64), count: u64) -> u64 {
@@ -184,38 +192,40 @@ impl Filter for QuotientFilter {
         self.len() as f64 / self.set.shape.range as f64
     }
 
-    #[inline]
+    #[inline(always)]
     fn contains_hash(&self, hash: u64) -> bool {
-        dispatch!(self.level, simd => self.set.find(simd, hash))
+        let (set, place) = (&self.set, self.set.shape.locate(hash));
+        let glance = compiled!(self.level, set.table, lanes => Probe::new(set, lanes).glance(place));
+        if glance.unsure { self.search(place) } else { glance.found }
     }
 
     fn contains_hashes(&self, hashes: &[u64], found: &mut [bool]) {
-        dispatch!(self.level, simd => self.set.find_all(simd, hashes, found));
+        compiled!(self.level, self.set.table, lanes => Probe::new(&self.set, lanes).find_all(hashes, found));
     }
 }
 
 impl Insert for QuotientFilter {
     #[inline]
     fn insert_hash(&mut self, hash: u64) -> Result<()> {
-        self.add_one(self.set.locate(hash))
+        self.add_one(self.set.shape.locate(hash))
     }
 
     fn insert_hashes(&mut self, hashes: &[u64]) -> Result<()> {
-        dispatch!(self.level, simd => self.set.add_all(simd, hashes))
+        compiled!(self.level, self.set.table, lanes => self.set.add_all(lanes, hashes))
     }
 }
 
 /// These remove a key that was inserted without a value, or with the value 0.
 impl Remove for QuotientFilter {
     fn remove_hash(&mut self, hash: u64) -> bool {
-        self.take(self.set.locate(hash), 1) == 1
+        self.take(self.set.shape.locate(hash), 1) == 1
     }
 
     fn remove_hashes(&mut self, hashes: &[u64]) -> usize {
-        let mut removed = 0;
+        let (mut removed, lanes) = (0, self.set.table.lanes(Fallback::new()));
         let locate = |filter: &Self, index: usize| {
-            let place = filter.set.locate(hashes[index]);
-            filter.set.table.fetch_to_insert(place.0);
+            let place = filter.set.shape.locate(hashes[index]);
+            filter.set.table.view(lanes).fetch_to_insert(place.0);
             place
         };
         batch::drive(self, hashes.len(), locate, |filter, _, place| {
@@ -228,7 +238,7 @@ impl Remove for QuotientFilter {
 impl Count for QuotientFilter {
     /// The sum over all the key's values.
     fn count_hash(&self, hash: u64) -> u64 {
-        let place = self.set.locate(hash);
+        let place = self.set.shape.locate(hash);
         dispatch!(self.level, simd => {
             self.set.matching(simd, place).fold(0, |sum, entry| entry.count.saturating_add(sum))
         })

@@ -152,8 +152,8 @@ fn crowding_one_place_is_refused_and_changes_nothing() {
         let (mut set, (quotient, item)) = (filled(most - 1).unwrap(), shape.locate(hash));
         let simd = fearless_simd::Fallback::new();
         assert!(matches!(set.add(simd, quotient, item, 1000), Err(Error::Full(_))));
-        set.add_one(simd, (quotient, item | (most - 1))).unwrap();
-        assert!(matches!(set.add_one(simd, (quotient, item | most)), Err(Error::Full(_))));
+        set.add_one(set.table.lanes(simd), (quotient, item | (most - 1))).unwrap();
+        assert!(matches!(set.add_one(set.table.lanes(simd), (quotient, item | most)), Err(Error::Full(_))));
         let bytes = |set| QuotientFilter { set, ..QuotientFilter::new(1, 0.5).unwrap() }.to_bytes();
         assert!(bytes(set) == bytes(filled(most).unwrap()));
     }

@@ -7,17 +7,19 @@
 
 mod plan;
 mod prefix;
+mod probe;
 mod shard;
 #[cfg(test)]
 mod tests;
 
-use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd::{Fallback, Level, dispatch};
 
 use self::plan::Plan;
 use self::prefix::{Prefix, drop_nested, share};
+use self::probe::{Probe, Sharded};
 use self::shard::{Head, Shard};
-use super::lookup::{Glance, Lookup};
-use super::table::BLOCK;
+use super::fill::Fill;
+use super::lookup::{Lookup, compiled};
 use super::{check_rate, unreachable_rate};
 use crate::batch::AHEAD;
 use crate::bits::reduce;
@@ -130,23 +132,15 @@ impl GrowableFilter {
 
     #[inline(always)]
     fn shard_of(&self, hash: u64) -> usize {
+        if self.shards.len() == 1 {
+            return 0;
+        }
         self.directory[reduce(hash, self.directory.len() as u64) as usize] as usize
     }
 
-    #[inline(always)]
-    fn add(&mut self, simd: impl Simd, hash: u64) -> Result<()> {
-        loop {
-            let at = self.shard_of(hash);
-            let shard = &mut self.shards[at];
-            if shard.room > 0 {
-                let (quotient, bits) = shard.place(hash);
-                self.keys += u64::from(shard.insert(simd, quotient, bits)?);
-                return Ok(());
-            }
-            if !self.grow_for(hash)? {
-                return Ok(());
-            }
-        }
+    #[inline(never)]
+    fn search(&self, shard: &Shard, place: (usize, u64)) -> bool {
+        dispatch!(self.level, simd => Probe::new(shard, shard.table.lanes(simd)).search(place))
     }
 
     /// Makes room for `hash`, unless it matches already. Says whether it did.
@@ -167,16 +161,29 @@ impl GrowableFilter {
         Ok(true)
     }
 
+    /// Runs `add` on a shard, and counts the keys that it stored.
     #[inline(always)]
-    fn add_all(&mut self, simd: impl Simd, hashes: &[u64]) -> Result<()> {
+    fn add_to(&mut self, at: usize, add: impl FnOnce(&mut Shard) -> Result<()>) -> Result<()> {
+        let shard = &mut self.shards[at];
+        let room = shard.room;
+        let outcome = add(shard);
+        self.keys += room - shard.room;
+        outcome
+    }
+
+    /// Inserts into a filter of several shards.
+    fn add_scattered(&mut self, hashes: &[u64]) -> Result<()> {
         // A place is worked out twice, since growth may move it between the two.
         for index in 0..hashes.len() + AHEAD {
             if let Some(&hash) = hashes.get(index) {
                 let shard = &self.shards[self.shard_of(hash)];
-                shard.table.fetch_to_insert(shard.grid.quotient(hash));
+                shard
+                    .table
+                    .view(shard.table.lanes(Fallback::new()))
+                    .fetch_to_insert(shard.grid.quotient(hash));
             }
             if index >= AHEAD {
-                self.add(simd, hashes[index - AHEAD])?;
+                self.insert_hash(hashes[index - AHEAD])?;
             }
         }
         Ok(())
@@ -189,33 +196,6 @@ fn directory(shards: &[Shard]) -> Vec<u32> {
     (0..).zip(shards).flat_map(copies).collect()
 }
 
-impl Lookup for GrowableFilter {
-    /// The shard, the quotient and the bits to compare.
-    type Place = (u32, u32, u64);
-
-    #[inline(always)]
-    fn locate(&self, hash: u64) -> Self::Place {
-        let shard = self.shard_of(hash);
-        let (quotient, bits) = self.shards[shard].place(hash);
-        (shard as u32, quotient as u32, bits)
-    }
-
-    #[inline(always)]
-    fn fetch(&self, (shard, quotient, _): Self::Place, blocks: usize) {
-        self.shards[shard as usize].table.fetch(quotient as usize / BLOCK + blocks);
-    }
-
-    #[inline(always)]
-    fn glance(&self, simd: impl Simd, (shard, quotient, bits): Self::Place) -> Glance {
-        self.shards[shard as usize].glance(simd, quotient as usize, bits)
-    }
-
-    #[inline(always)]
-    fn search(&self, simd: impl Simd, (shard, quotient, bits): Self::Place) -> bool {
-        self.shards[shard as usize].search(simd, quotient as usize, bits)
-    }
-}
-
 impl Filter for GrowableFilter {
     fn memory(&self) -> usize {
         self.shards.iter().map(|shard| shard.table.memory()).sum()
@@ -225,24 +205,51 @@ impl Filter for GrowableFilter {
         self.shards.iter().map(Shard::rate).sum::<f64>().min(1.0)
     }
 
-    #[inline]
+    #[inline(always)]
     fn contains_hash(&self, hash: u64) -> bool {
-        dispatch!(self.level, simd => self.find(simd, hash))
+        let shard = &self.shards[self.shard_of(hash)];
+        let place = shard.place(hash);
+        let glance = compiled!(self.level, shard.table, lanes => Probe::new(shard, lanes).glance(place));
+        if glance.unsure { self.search(shard, place) } else { glance.found }
     }
 
     fn contains_hashes(&self, hashes: &[u64], found: &mut [bool]) {
-        dispatch!(self.level, simd => self.find_all(simd, hashes, found));
+        match &self.shards[..] {
+            [only] => {
+                compiled!(self.level, only.table, lanes => Probe::new(only, lanes).find_all(hashes, found))
+            }
+            _ => dispatch!(self.level, simd => Sharded(self, simd).find_all(hashes, found)),
+        }
     }
 }
 
 impl Insert for GrowableFilter {
-    #[inline]
+    #[inline(always)]
     fn insert_hash(&mut self, hash: u64) -> Result<()> {
-        dispatch!(self.level, simd => self.add(simd, hash))
+        let (level, mut at) = (self.level, self.shard_of(hash));
+        while self.shards[at].room == 0 {
+            if !self.grow_for(hash)? {
+                return Ok(());
+            }
+            at = self.shard_of(hash);
+        }
+        self.add_to(at, |shard| shard.insert(level, hash))
     }
 
-    fn insert_hashes(&mut self, hashes: &[u64]) -> Result<()> {
-        dispatch!(self.level, simd => self.add_all(simd, hashes))
+    fn insert_hashes(&mut self, mut hashes: &[u64]) -> Result<()> {
+        let level = self.level;
+        while let ([only], [first, rest @ ..]) = (&self.shards[..], hashes) {
+            // Takes as many as would fit if all of them were new.
+            let (now, later) = hashes.split_at(only.room.min(hashes.len() as u64) as usize);
+            if now.len() < AHEAD {
+                self.insert_hash(*first)?;
+                hashes = rest;
+            } else {
+                self.add_to(0, |shard| compiled!(level, shard.table, lanes => shard.add_all(lanes, now)))?;
+                hashes = later;
+            }
+        }
+        self.add_scattered(hashes)
     }
 }
 
@@ -296,7 +303,7 @@ impl Summary for GrowableFilter {
             next = region.last().checked_add(1);
         }
         let keys =
-            (self.keys + other.keys).saturating_sub(shared).clamp(self.keys.max(other.keys), u64::MAX >> 2);
+            (self.keys + other.keys).saturating_sub(shared).max(self.keys.max(other.keys)).min(u64::MAX >> 2);
         *self = Self::over(shards, keys, self.target, self.hashing).with_level(self.level);
         Ok(())
     }

@@ -85,7 +85,6 @@ impl Plan {
                 }
             }
         }
-        let marker = 1 << (len.max(longest) - len);
-        Ok(Shard { grid, table: table.finish()?, marker, room, spare: self.spare - spent(len) })
+        Ok(Shard::new(grid, table.finish()?, len.max(longest) - len, room, self.spare - spent(len)))
     }
 }

@@ -1,11 +1,13 @@
 //! The table for one region of the hashes, and how a prefix is kept in it.
 
-use fearless_simd::Simd;
+use fearless_simd::{Level, Simd};
 
 use super::super::LOAD;
-use super::super::lookup::Glance;
-use super::super::table::Table;
+use super::super::fill::Fill;
+use super::super::lookup::compiled;
+use super::super::table::{Lanes, Table, union};
 use super::prefix::{Prefix, share};
+use super::probe::Probe;
 use crate::Result;
 use crate::bits::reduce;
 use crate::error::check;
@@ -68,6 +70,8 @@ pub struct Shard {
     pub table: Table,
     /// The 1 that ends the slot of a new key.
     pub marker: u64,
+    /// Whether every slot has that marker, so that a match is an equality.
+    pub uniform: bool,
     /// How many more keys it takes before it is rebuilt.
     pub room: u64,
     /// The false-positive rate, within the region, that is left for the keys after those.
@@ -97,50 +101,17 @@ impl Shard {
     /// The most bits that a region fixes.
     pub const MAX_DEPTH: u32 = 20;
 
-    #[inline(always)]
-    pub fn place(&self, hash: u64) -> (usize, u64) {
-        (self.grid.quotient(hash), self.grid.slot(hash, self.table.width()))
+    pub fn new(grid: Grid, table: Table, marker: u32, room: u64, spare: f64) -> Self {
+        let plane = marker as usize;
+        let uniform =
+            table.planes().all(|planes| union(&planes[..plane]) == 0 && union(planes) == planes[plane]);
+        Self { grid, table, marker: 1 << marker, uniform, room, spare }
     }
 
-    #[inline(always)]
-    pub fn glance(&self, simd: impl Simd, quotient: usize, bits: u64) -> Glance {
-        let (block, home) = self.table.home(simd, quotient);
-        let found = block.prefixes_of(simd, bits) & home.run != 0;
-        Glance { found, unsure: home.leaves & !found }
-    }
-
-    #[inline(always)]
-    pub fn search(&self, simd: impl Simd, quotient: usize, bits: u64) -> bool {
-        self.holds(simd, self.table.run(simd, quotient), bits)
-    }
-
-    #[inline(always)]
-    fn holds(&self, simd: impl Simd, run: std::ops::Range<usize>, bits: u64) -> bool {
-        let mut matches = 0;
-        for (block, part) in self.table.parts(run) {
-            matches |= block.prefixes_of(simd, bits) & part;
-        }
-        matches != 0
-    }
-
-    /// Stores a key unless it matches already, and says whether it did. There must be room.
-    #[inline(always)]
-    pub fn insert(&mut self, simd: impl Simd, quotient: usize, bits: u64) -> Result<bool> {
-        let (block, home) = self.table.home(simd, quotient);
-        let (matches, used) = (block.prefixes_of(simd, bits), block.any_from(simd, 0));
-        if matches & home.run != 0 {
-            return Ok(false);
-        }
-        let slot = bits & self.marker.wrapping_neg() | self.marker;
-        if !self.table.insert_at_home(simd, quotient, (home, used), home.run, slot) {
-            let run = self.table.run(simd, quotient);
-            if home.leaves && self.holds(simd, run.clone(), bits) {
-                return Ok(false);
-            }
-            self.table.insert(simd, quotient, run.clone(), run.end, slot)?;
-        }
-        self.room -= 1;
-        Ok(true)
+    /// [`add_one`](Fill::add_one), for a hash.
+    #[inline]
+    pub fn insert(&mut self, level: Level, hash: u64) -> Result<()> {
+        compiled!(level, self.table, lanes => self.add_one(lanes, self.place(hash)))
     }
 
     /// Appends its prefixes, as far as they lie in `region`, in the order of their first hashes.
@@ -171,9 +142,9 @@ impl Shard {
     /// The share of all hashes that it matches.
     pub fn rate(&self) -> f64 {
         let mut markers = [0; 64];
-        for block in self.table.blocks() {
+        for planes in self.table.planes() {
             let mut begun = 0;
-            for (markers, plane) in markers.iter_mut().zip(block.planes()) {
+            for (markers, plane) in markers.iter_mut().zip(planes) {
                 *markers += u64::from((plane & !begun).count_ones());
                 begun |= plane;
             }
@@ -202,14 +173,50 @@ impl Shard {
         // A marker lies below the bits that choose the quotient, and within the hash.
         let planes = width.saturating_sub(grid.deciding - grid.implied);
         check(grid.implied + width <= 64 && marker < planes, "the width of a shard is out of range")?;
-        let long_enough = |planes: &[u64], low: usize| {
-            let any = |planes: &[u64]| planes.iter().fold(0, |any, plane| any | plane);
-            any(&planes[low..]) & !any(&planes[..low]) == 0
-        };
-        let sound = table.blocks().all(|block| long_enough(block.planes(), planes as usize));
+        let sound = table.planes().all(|all| union(all) == union(&all[..planes as usize]));
         check(sound, "a fingerprint is too short for its table")?;
         check(room as f64 <= LOAD * quotients as f64, "its counts disagree")?;
         check(spare > 0.0 && spare < 1.0, "its rate is out of range")?;
-        Ok(Self { grid, table, marker: 1 << marker, room, spare })
+        Ok(Self::new(grid, table, marker, room, spare))
+    }
+}
+
+impl Fill for Shard {
+    #[inline(always)]
+    fn table(&self) -> &Table {
+        &self.table
+    }
+
+    #[inline(always)]
+    fn place(&self, hash: u64) -> (usize, u64) {
+        (self.grid.quotient(hash), self.grid.slot(hash, self.table.width()))
+    }
+
+    /// Stores a key unless it matches already. There must be room.
+    #[inline(always)]
+    fn add_one(&mut self, lanes: Lanes<impl Simd>, (quotient, bits): (usize, u64)) -> Result<()> {
+        let probe = Probe::new(self, lanes);
+        let (block, home) = probe.view.home(quotient);
+        if probe.matches(block, bits) & home.run != 0 {
+            return Ok(());
+        }
+        let (slot, used) = (bits & self.marker.wrapping_neg() | self.marker, block.used());
+        if self.table.insert_at_home(lanes, quotient, (home, used), home.run, slot) {
+            self.room -= 1;
+            return Ok(());
+        }
+        lanes.apart(
+            #[inline(always)]
+            move |lanes| {
+                let probe = Probe::new(self, lanes);
+                let run = probe.view.run(quotient);
+                if home.leaves && probe.holds(run.clone(), bits) {
+                    return Ok(());
+                }
+                self.table.insert(lanes, quotient, run.clone(), run.end, slot)?;
+                self.room -= 1;
+                Ok(())
+            },
+        )
     }
 }

@@ -12,6 +12,12 @@ pub fn through_lowest(word: u64) -> u64 {
     word ^ word.wrapping_sub(1)
 }
 
+/// The bits that any of `words` has.
+#[inline(always)]
+pub fn union(words: &[u64]) -> u64 {
+    words.iter().fold(0, |union, word| union | word)
+}
+
 /// Swaps rows and columns: bit `j` of word `i` becomes bit `i` of word `j`.
 #[inline(always)]
 pub fn transpose(words: &mut [u64; 64]) {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use fearless_simd::Simd;
 
-use super::block::{self, Home, OCCUPIED, PLANES, RUN_ENDS};
+use super::block::{self, Home, Lanes, OCCUPIED, PLANES, RUN_ENDS};
 use super::{BLOCK, Table, bits, crowded, spans};
 use crate::Result;
 
@@ -14,7 +14,7 @@ impl Table {
     #[inline(always)]
     pub fn insert_at_home(
         &mut self,
-        simd: impl Simd,
+        lanes: Lanes<impl Simd>,
         quotient: usize,
         (home, used): (Home, u64),
         before: u64,
@@ -27,13 +27,13 @@ impl Table {
         }
         let (span, first) = (onward & bits::through_lowest(free), onward & onward.wrapping_neg());
         let start = self.start_of(quotient / BLOCK);
-        let words = &mut self.words[start..];
+        let words = &mut self.words[start..][..lanes.words()];
         // The run's end moves up by one wherever the value goes, and a new run ends where it starts.
         let ends = words[RUN_ENDS] & !home.run;
         let end = (home.run << 1 | first) & !home.run;
         let ends = ends & !span | ends << 1 & (span ^ first) | end;
         let occupied = words[OCCUPIED] | 1 << (quotient % BLOCK);
-        block::shift_in(simd, words, self.width, span, value);
+        block::shift_in(lanes, words, self.mask, span, value);
         (words[OCCUPIED], words[RUN_ENDS]) = (occupied, ends);
         self.used += 1;
         true
@@ -43,13 +43,13 @@ impl Table {
     #[inline(always)]
     pub fn insert(
         &mut self,
-        simd: impl Simd,
+        lanes: Lanes<impl Simd>,
         quotient: usize,
         run: Range<usize>,
         slot: usize,
         mut value: u64,
     ) -> Result<()> {
-        let free = self.next_free(simd, slot).ok_or_else(crowded)?;
+        let free = self.next_free(lanes, slot).ok_or_else(crowded)?;
         let spills = &mut self.spills[quotient / BLOCK + 1..free / BLOCK + 1];
         if spills.contains(&u16::MAX) {
             return Err(crowded());
@@ -60,11 +60,12 @@ impl Table {
         }
         let mut end = 0;
         for (block, span) in spans(slot..free + 1) {
-            let pushed_out = if block < free / BLOCK { self.block(block).get(BLOCK - 1) } else { 0 };
+            let pushed_out =
+                if block < free / BLOCK { self.view(lanes).block(block).get(BLOCK - 1) } else { 0 };
             let (start, first) = (self.start_of(block), span & span.wrapping_neg());
             let words = &mut self.words[start..];
             let ends = words[RUN_ENDS];
-            block::shift_in(simd, words, self.width, span, value);
+            block::shift_in(lanes, words, self.mask, span, value);
             words[RUN_ENDS] = ends & !span | ends << 1 & (span ^ first) | end;
             (value, end) = (pushed_out, ends >> (BLOCK - 1));
         }
@@ -78,11 +79,11 @@ impl Table {
 
     /// Takes `slot` out of `run`, the run of `quotient`.
     #[inline(always)]
-    pub fn remove(&mut self, simd: impl Simd, quotient: usize, run: Range<usize>, slot: usize) {
+    pub fn remove(&mut self, lanes: Lanes<impl Simd>, quotient: usize, run: Range<usize>, slot: usize) {
         // Every run that was pushed from its home moves back.
         let mut end = run.end;
         loop {
-            let further = self.run(simd, end - 1).end;
+            let further = self.view(lanes).run(end - 1).end;
             if further <= end {
                 break;
             }
@@ -110,33 +111,34 @@ impl Table {
     #[inline(always)]
     pub fn replace(
         &mut self,
-        simd: impl Simd,
+        lanes: Lanes<impl Simd>,
         quotient: usize,
         slots: Range<usize>,
         values: &[u64],
     ) -> Result<()> {
         let (mut len, mut outcome) = (slots.len(), Ok(()));
         while len < values.len() && outcome.is_ok() {
-            outcome = self.insert(simd, quotient, self.run(simd, quotient), slots.start + len, values[len]);
+            outcome =
+                self.insert(lanes, quotient, self.view(lanes).run(quotient), slots.start + len, values[len]);
             len += usize::from(outcome.is_ok());
         }
         let kept = if outcome.is_ok() { values.len() } else { slots.len() };
         for extra in (kept..len).rev() {
-            self.remove(simd, quotient, self.run(simd, quotient), slots.start + extra);
+            self.remove(lanes, quotient, self.view(lanes).run(quotient), slots.start + extra);
         }
         outcome?;
         for (slot, &value) in slots.zip(values) {
             let start = self.start_of(slot / BLOCK);
-            block::shift_in(simd, &mut self.words[start..], self.width, 1 << (slot % BLOCK), value);
+            block::shift_in(lanes, &mut self.words[start..], self.mask, 1 << (slot % BLOCK), value);
         }
         Ok(())
     }
 
     #[inline(always)]
-    fn next_free(&self, simd: impl Simd, slot: usize) -> Option<usize> {
+    fn next_free(&self, lanes: Lanes<impl Simd>, slot: usize) -> Option<usize> {
         let mut onward = bits::from(slot % BLOCK);
         for block in slot / BLOCK..self.spills.len() {
-            let free = onward & !self.block(block).any_from(simd, 0);
+            let free = onward & !self.view(lanes).block(block).used();
             if free != 0 {
                 return Some(block * BLOCK + free.trailing_zeros() as usize);
             }

@@ -10,12 +10,14 @@ mod block;
 mod edit;
 mod stream;
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use fearless_simd::Simd;
 
-pub use self::block::{Block, Home};
-use self::block::{OCCUPIED, PLANES, RUN_ENDS};
+pub use self::bits::union;
+pub use self::block::{Block, Home, Lanes, PLANES};
+use self::block::{OCCUPIED, RUN_ENDS};
 pub use self::stream::Builder;
 use crate::bits::select;
 use crate::buffer::Buffer;
@@ -39,6 +41,8 @@ pub struct Table {
     /// For each block, how many slots from its first on are taken by runs of earlier blocks.
     spills: Buffer<u16>,
     width: usize,
+    /// The bits of a slot.
+    mask: u64,
     quotients: usize,
     used: usize,
 }
@@ -48,7 +52,18 @@ impl Table {
     pub fn new(quotients: u64, width: u32) -> Result<Self> {
         let (blocks, words) = Self::lengths(quotients, width);
         let (words, spills) = (Buffer::try_zeroed(words)?, Buffer::try_zeroed(blocks)?);
-        Ok(Self { words, spills, width: width as usize, quotients: quotients as usize, used: 0 })
+        Ok(Self::over(words, spills, quotients, width))
+    }
+
+    fn over(words: Buffer<u64>, spills: Buffer<u16>, quotients: u64, width: u32) -> Self {
+        Self {
+            words,
+            spills,
+            width: width as usize,
+            mask: (1 << width) - 1,
+            quotients: quotients as usize,
+            used: 0,
+        }
     }
 
     /// How many blocks and words a table has.
@@ -79,24 +94,57 @@ impl Table {
     }
 
     #[inline(always)]
-    pub fn block(&self, block: usize) -> Block<'_> {
-        Block { words: &self.words[self.start_of(block)..], width: self.width }
+    pub fn lanes<S: Simd>(&self, simd: S) -> Lanes<S> {
+        Lanes::new(simd, self.width())
     }
 
-    pub fn blocks(&self) -> impl Iterator<Item = Block<'_>> {
-        (0..self.spills.len()).map(|block| self.block(block))
+    #[inline(always)]
+    pub fn view<S: Simd>(&self, lanes: Lanes<S>) -> View<'_, S> {
+        View { lanes, words: &self.words, spills: &self.spills, stride: PLANES + self.width, mask: self.mask }
+    }
+
+    /// The words of a block.
+    #[inline(always)]
+    fn words_of(&self, block: usize) -> &[u64] {
+        &self.words[self.start_of(block)..][..PLANES + self.width]
+    }
+
+    /// The planes of each block.
+    pub fn planes(&self) -> impl Iterator<Item = &[u64]> {
+        (0..self.spills.len()).map(|block| &self.words_of(block)[PLANES..])
+    }
+}
+
+/// All that reading a table needs, by value, so that a loop keeps it in registers.
+#[derive(Clone, Copy)]
+pub struct View<'a, S> {
+    pub lanes: Lanes<S>,
+    words: &'a [u64],
+    spills: &'a [u16],
+    stride: usize,
+    mask: u64,
+}
+
+impl<'a, S: Simd> View<'a, S> {
+    #[inline(always)]
+    pub fn block(self, block: usize) -> Block<'a, S> {
+        Block {
+            lanes: self.lanes,
+            words: &self.words[block * self.stride..][..self.lanes.words()],
+            mask: self.mask,
+        }
     }
 
     /// Starts loading a block.
     #[inline(always)]
-    pub fn fetch(&self, block: usize) {
-        let first = self.words.as_ptr().wrapping_add(self.start_of(block));
+    pub fn fetch(self, block: usize) {
+        let first = self.words.as_ptr().wrapping_add(block * self.stride);
         prefetch(self.spills.as_ptr().wrapping_add(block));
         prefetch(first);
-        prefetch(first.wrapping_add(PLANES + self.width - 1));
-        if self.width > 8 {
+        prefetch(first.wrapping_add(self.lanes.words() - 1));
+        if self.stride > 10 {
             prefetch(first.wrapping_add(8));
-            if self.width > 15 {
+            if self.lanes.words() > 16 {
                 prefetch(first.wrapping_add(16));
             }
         }
@@ -104,54 +152,66 @@ impl Table {
 
     /// Starts loading what an insert at `quotient` is likely to change.
     #[inline(always)]
-    pub fn fetch_to_insert(&self, quotient: usize) {
+    pub fn fetch_to_insert(self, quotient: usize) {
         self.fetch(quotient / BLOCK);
         self.fetch((quotient + BLOCK / 4) / BLOCK);
     }
 
     /// The home block of `quotient`, and the part of its run that lies there.
     #[inline(always)]
-    pub fn home(&self, simd: impl Simd, quotient: usize) -> (Block<'_>, Home) {
+    pub fn home(self, quotient: usize) -> (Block<'a, S>, Home) {
         let block = self.block(quotient / BLOCK);
-        (block, Home::of(simd, block.words, self.spills[quotient / BLOCK].into(), quotient % BLOCK))
+        (
+            block,
+            Home::of(self.lanes.simd, block.words, self.spills[quotient / BLOCK].into(), quotient % BLOCK),
+        )
     }
 
     #[inline(always)]
-    pub fn get(&self, slot: usize) -> u64 {
+    pub fn get(self, slot: usize) -> u64 {
         self.block(slot / BLOCK).get(slot % BLOCK)
     }
 
     /// The slots of the run of `quotient`, or the empty range where it would go.
     #[inline(always)]
-    pub fn run(&self, simd: impl Simd, quotient: usize) -> Range<usize> {
+    pub fn run(self, quotient: usize) -> Range<usize> {
         let (block, slot) = (quotient / BLOCK, quotient % BLOCK);
-        let occupied = self.block(block).words[OCCUPIED];
+        let occupied = self.words[block * self.stride + OCCUPIED];
         let first = block * BLOCK + usize::from(self.spills[block]);
         let start = match (occupied & !bits::from(slot)).count_ones() {
             0 => first,
-            earlier => self.after_end(simd, first, earlier - 1),
+            earlier => self.after_end(first, earlier - 1),
         };
         let start = start.max(quotient);
-        start..if occupied >> slot & 1 == 1 { self.after_end(simd, start, 0) } else { start }
+        start..if occupied >> slot & 1 == 1 { self.after_end(start, 0) } else { start }
     }
 
     /// The slot after a run's end: the first from `slot` on, once `skip` have been passed.
     #[inline(always)]
-    fn after_end(&self, simd: impl Simd, slot: usize, mut skip: u32) -> usize {
+    fn after_end(self, slot: usize, mut skip: u32) -> usize {
+        let ends_of = |block: usize| self.words[block * self.stride + RUN_ENDS];
         let mut block = slot / BLOCK;
-        let mut ends = self.block(block).words[RUN_ENDS] & bits::from(slot % BLOCK);
+        let mut ends = ends_of(block) & bits::from(slot % BLOCK);
+        // The first step to the next block is as likely as not, so it takes no branch.
+        let on = ends.count_ones() <= skip;
+        skip -= select_unpredictable(on, ends.count_ones(), 0);
+        block += usize::from(on);
+        ends = select_unpredictable(on, ends_of(block), ends);
         while ends.count_ones() <= skip {
             skip -= ends.count_ones();
             block += 1;
-            ends = self.block(block).words[RUN_ENDS];
+            ends = ends_of(block);
         }
-        block * BLOCK + select(simd, ends, skip) as usize + 1
+        block * BLOCK + select(self.lanes.simd, ends, skip) as usize + 1
     }
 
     /// The blocks that `slots` lie in, each with its part of them.
     #[inline(always)]
-    pub fn parts(&self, slots: Range<usize>) -> impl Iterator<Item = (Block<'_>, u64)> {
-        spans(slots).map(|(block, span)| (self.block(block), span))
+    pub fn parts(self, slots: Range<usize>) -> impl Iterator<Item = (Block<'a, S>, u64)> {
+        spans(slots).map(
+            #[inline(always)]
+            move |(block, span)| (self.block(block), span),
+        )
     }
 }
 

@@ -1,6 +1,6 @@
 //! A whole table in order: reading its slots, building it from them, saving it and checking it.
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{Fallback, dispatch};
 
 use super::block::{OCCUPIED, PLANES, RUN_ENDS};
 use super::{BLOCK, MAX_QUOTIENTS, MAX_WIDTH, PADDING, Table, bits, crowded};
@@ -29,11 +29,11 @@ pub struct Slots<'a> {
 
 impl Slots<'_> {
     fn load(&mut self, block: usize, onward: u64) -> Option<()> {
-        let planes = self.table.spills.get(block).map(|_| self.table.block(block))?;
+        let words = self.table.spills.get(block).map(|_| self.table.words_of(block))?;
         self.values = [0; BLOCK];
-        self.values[..planes.width].copy_from_slice(planes.planes());
-        self.slots = (block, self.values.iter().fold(0, |used, plane| used | plane) & onward);
-        self.ends = planes.words[RUN_ENDS];
+        self.values[..self.table.width].copy_from_slice(&words[PLANES..]);
+        self.slots = (block, bits::union(&words[PLANES..]) & onward);
+        self.ends = words[RUN_ENDS];
         transpose(&mut self.values);
         Some(())
     }
@@ -48,7 +48,7 @@ impl Iterator for Slots<'_> {
             self.load(self.slots.0 + 1, u64::MAX)?;
         }
         while self.homes.1 == 0 {
-            self.homes = (self.homes.0 + 1, self.table.block(self.homes.0 + 1).words[OCCUPIED]);
+            self.homes = (self.homes.0 + 1, self.table.words_of(self.homes.0 + 1)[OCCUPIED]);
         }
         let slot = self.slots.1.trailing_zeros() as usize;
         let quotient = self.homes.0 * BLOCK + self.homes.1.trailing_zeros() as usize;
@@ -131,8 +131,8 @@ impl Builder {
 impl Table {
     /// The slots of `quotient` and of all later ones.
     pub fn slots_from(&self, quotient: usize) -> Slots<'_> {
-        let (block, start) = (quotient / BLOCK, self.run(fearless_simd::Fallback::new(), quotient).start);
-        let homes = (block, self.block(block).words[OCCUPIED] & bits::from(quotient % BLOCK));
+        let (block, start) = (quotient / BLOCK, self.view(self.lanes(Fallback::new())).run(quotient).start);
+        let homes = (block, self.words_of(block)[OCCUPIED] & bits::from(quotient % BLOCK));
         let mut slots = Slots { table: self, homes, slots: (start / BLOCK, 0), ends: 0, values: [0; BLOCK] };
         slots.load(start / BLOCK, bits::from(start % BLOCK));
         slots
@@ -152,23 +152,21 @@ impl Table {
             (spills.len(), words.len()) == Self::lengths(quotients, width),
             "its table has the wrong size",
         )?;
-        let mut table = Self { words, spills, width: width as usize, quotients: quotients as usize, used: 0 };
-        let used = table.count_if_sound(simd::level());
+        let mut table = Self::over(words, spills, quotients, width);
+        let used = table.count_if_sound();
         check(used.is_some(), "the runs of its table are out of place")?;
         table.used = used.unwrap_or_default();
         Ok(table)
     }
 
     /// The number of slots in use, if the table is as a [`Builder`] would have made it.
-    pub(super) fn count_if_sound(&self, level: Level) -> Option<usize> {
-        let ends_of = |(number, block): (usize, super::Block)| {
-            Picked(block.words[RUN_ENDS]).map(move |slot| number * BLOCK + slot)
-        };
-        let mut ends = self.blocks().enumerate().flat_map(ends_of);
+    fn count_if_sound(&self) -> Option<usize> {
+        let ends_of = |block| Picked(self.words_of(block)[RUN_ENDS]).map(move |slot| block * BLOCK + slot);
+        let mut ends = (0..self.spills.len()).flat_map(ends_of);
         let (mut next, mut used) = (0usize, 0);
-        for (number, block) in self.blocks().enumerate() {
+        for (number, planes) in self.planes().enumerate() {
             let (first, spill) = (number * BLOCK, usize::from(self.spills[number]));
-            let occupied = block.words[OCCUPIED];
+            let occupied = self.words_of(number)[OCCUPIED];
             let beyond = bits::from(self.quotients.saturating_sub(first).min(BLOCK));
             if spill != next.saturating_sub(first) || occupied & beyond != 0 {
                 return None;
@@ -179,7 +177,7 @@ impl Table {
                 next = ends.next().filter(|&end| end >= start)? + 1;
                 covered |= bits::from(slot) & !bits::from((next - first).min(BLOCK));
             }
-            if covered != dispatch!(level, simd => block.any_from(simd, 0)) {
+            if covered != bits::union(planes) {
                 return None;
             }
             used += covered.count_ones() as usize;
