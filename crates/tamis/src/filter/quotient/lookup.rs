@@ -4,14 +4,6 @@
 use super::table::Home;
 use crate::batch::{self, AHEAD, CHUNK};
 
-/// Evaluates `$body` with `$lanes` for `$table`, in code that is compiled for the CPU and the width.
-macro_rules! compiled {
-    ($level:expr, $table:expr, $lanes:ident => $body:expr) => {
-        fearless_simd::dispatch!($level, simd => $table.lanes(simd).unrolled(#[inline(always)] |$lanes| $body))
-    };
-}
-pub(super) use compiled;
-
 /// What the home block says of a key.
 #[derive(Clone, Copy)]
 pub(super) struct Glance {

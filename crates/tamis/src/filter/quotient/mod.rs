@@ -1,6 +1,7 @@
 //! Quotient filters: fingerprints kept in order in one table, which can therefore be listed,
 //! merged and rebuilt at another size without the keys.
 
+mod compiled;
 mod counting;
 mod fill;
 mod growable;

@@ -9,13 +9,14 @@ mod shape;
 #[cfg(test)]
 mod tests;
 
-use fearless_simd::{Fallback, Level, dispatch};
+use fearless_simd::{Fallback, Level};
 
 use self::multiset::Multiset;
 use self::probe::Probe;
 use self::shape::Shape;
+use super::compiled::{compiled, on_cpu};
 use super::fill::Fill;
-use super::lookup::{Lookup, compiled};
+use super::lookup::Lookup;
 use super::table::Table;
 use crate::bits::reduce;
 use crate::filter::{Count, Dynamic, Filter, Insert, Remove};
@@ -146,7 +147,7 @@ impl QuotientFilter {
         let (quotient, item) = self.set.shape.locate(self.hashing.hash(key));
         match count {
             1 => self.add_one((quotient, item | value)),
-            _ => dispatch!(self.level, simd => self.set.add(simd, quotient, item | value, count)),
+            _ => on_cpu!(self.level, simd => self.set.add(simd, quotient, item | value, count)),
         }
     }
 
@@ -175,11 +176,11 @@ impl QuotientFilter {
 
     #[inline(never)]
     fn search(&self, place: (usize, u64)) -> bool {
-        dispatch!(self.level, simd => Probe::new(&self.set, self.set.table.lanes(simd)).search(place))
+        on_cpu!(self.level, simd => Probe::new(&self.set, self.set.table.lanes(simd)).search(place))
     }
 
     fn take(&mut self, place: (usize, u64), count: u64) -> u64 {
-        dispatch!(self.level, simd => self.set.take(simd, place, count))
+        on_cpu!(self.level, simd => self.set.take(simd, place, count))
     }
 }
 
@@ -239,7 +240,7 @@ impl Count for QuotientFilter {
     /// The sum over all the key's values.
     fn count_hash(&self, hash: u64) -> u64 {
         let place = self.set.shape.locate(hash);
-        dispatch!(self.level, simd => {
+        on_cpu!(self.level, simd => {
             self.set.matching(simd, place).fold(0, |sum, entry| entry.count.saturating_add(sum))
         })
     }

@@ -12,14 +12,15 @@ mod shard;
 #[cfg(test)]
 mod tests;
 
-use fearless_simd::{Fallback, Level, dispatch};
+use fearless_simd::{Fallback, Level};
 
 use self::plan::Plan;
 use self::prefix::{Prefix, drop_nested, share};
 use self::probe::{Probe, Sharded};
 use self::shard::{Head, Shard};
+use super::compiled::{compiled, on_cpu};
 use super::fill::Fill;
-use super::lookup::{Lookup, compiled};
+use super::lookup::Lookup;
 use super::{check_rate, unreachable_rate};
 use crate::batch::AHEAD;
 use crate::bits::reduce;
@@ -140,7 +141,7 @@ impl GrowableFilter {
 
     #[inline(never)]
     fn search(&self, shard: &Shard, place: (usize, u64)) -> bool {
-        dispatch!(self.level, simd => Probe::new(shard, shard.table.lanes(simd)).search(place))
+        on_cpu!(self.level, simd => Probe::new(shard, shard.table.lanes(simd)).search(place))
     }
 
     /// Makes room for `hash`, unless it matches already. Says whether it did.
@@ -218,7 +219,7 @@ impl Filter for GrowableFilter {
             [only] => {
                 compiled!(self.level, only.table, lanes => Probe::new(only, lanes).find_all(hashes, found))
             }
-            _ => dispatch!(self.level, simd => Sharded(self, simd).find_all(hashes, found)),
+            _ => on_cpu!(self.level, simd => Sharded(self, simd).find_all(hashes, found)),
         }
     }
 }

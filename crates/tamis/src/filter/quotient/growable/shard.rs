@@ -3,8 +3,8 @@
 use fearless_simd::{Level, Simd};
 
 use super::super::LOAD;
+use super::super::compiled::compiled;
 use super::super::fill::Fill;
-use super::super::lookup::compiled;
 use super::super::table::{Lanes, Table, union};
 use super::prefix::{Prefix, share};
 use super::probe::Probe;

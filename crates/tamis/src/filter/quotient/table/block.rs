@@ -43,7 +43,6 @@ impl<S: Simd> Lanes<S> {
     #[inline(always)]
     pub fn unrolled<R>(self, work: impl FnOnce(Self) -> R) -> R {
         match self.quads {
-            _ if self.simd.level().is_fallback() => work(self),
             2 => work(Self { quads: 2, ..self }),
             3 => work(Self { quads: 3, ..self }),
             4 => work(Self { quads: 4, ..self }),
