@@ -1,13 +1,16 @@
 //! `tamis merge`.
 
+use std::any::Any;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 use same_file::is_same_file;
 use tamis::filter::{Adaptive, Kind, Maker};
-use tamis::{AnySummary, Registry, Secret};
+use tamis::{AnySummary, Fact, Registry, Secret};
 
 use crate::flags::SecretFile;
+use crate::output::notes;
+use crate::output::text::{counted, rounded};
 use crate::target;
 
 /// Join saved summaries of one kind into one
@@ -35,26 +38,75 @@ impl Args {
             drop(merged);
             merged = self.merge(secret.as_ref())?;
         }
-        Ok(merged.save(&self.out)?)
+        merged.summary.save(&self.out)?;
+        merged.report();
+        Ok(())
     }
 
-    fn merge(&self, secret: Option<&Secret>) -> Result<Box<dyn AnySummary>> {
+    fn merge(&self, secret: Option<&Secret>) -> Result<Merged> {
         let registry = Registry::default();
         let first = &self.files[0];
-        let mut merged = registry.load(first, secret)?;
-        if merged.as_filter().is_some() {
-            // A later one may bring exceptions.
-            merged = Box::new(Adaptive::from_any(merged)?);
-        }
+        let mut merged =
+            Merged { summary: prepared(registry.load(first, secret)?)?, revived: 0, promised: 1.0 };
+        merged.promised = rate(&*merged.summary, "max_fpr").unwrap_or(1.0);
         for path in &self.files[1..] {
-            let next = registry.load(path, secret)?;
-            merged.merge_any(&*next).map_err(|error| {
-                let advice = way_out(&*merged, &*next, path);
+            let next = prepared(registry.load(path, secret)?)?;
+            merged.absorb(&*next).map_err(|error| {
+                let advice = way_out(&*merged.summary, &*next, path);
                 anyhow!("cannot merge {} into {}: {error}\n{advice}", path.display(), first.display())
             })?;
         }
         Ok(merged)
     }
+}
+
+/// A union, and what it cost if it is one of filters.
+struct Merged {
+    summary: Box<dyn AnySummary>,
+    /// Hidden keys that match again.
+    revived: usize,
+    /// The lowest rate that any of the filters was built for.
+    promised: f64,
+}
+
+impl Merged {
+    fn absorb(&mut self, next: &dyn AnySummary) -> tamis::Result<()> {
+        self.promised = self.promised.min(rate(next, "max_fpr").unwrap_or(1.0));
+        match (
+            (&mut *self.summary as &mut dyn Any).downcast_mut::<Adaptive>(),
+            (next as &dyn Any).downcast_ref(),
+        ) {
+            (Some(ours), Some(theirs)) => ours.merge(theirs).map(|revived| self.revived += revived),
+            _ => self.summary.merge_any(next),
+        }
+    }
+
+    fn report(&self) {
+        if self.revived > 0 {
+            let keys = counted(self.revived as u64, "removed or learnt key");
+            notes::note(format_args!("the union matches {keys}, because another of the filters does"));
+        }
+        let highest =
+            ["fpr", "max_fpr"].into_iter().filter_map(|name| rate(&*self.summary, name)).fold(0.0, f64::max);
+        if self.summary.kind() == "growable" && highest > self.promised {
+            let (highest, promised) = (rounded(highest, 2), self.promised);
+            notes::note(format_args!(
+                "the union's false-positive rate may reach {highest}, where a filter was built for {promised}"
+            ));
+        }
+    }
+}
+
+/// A filter with a list of exceptions, since another may bring some. Any other summary as it is.
+fn prepared(summary: Box<dyn AnySummary>) -> Result<Box<dyn AnySummary>> {
+    Ok(if summary.as_filter().is_some() { Box::new(Adaptive::from_any(summary)?) } else { summary })
+}
+
+fn rate(summary: &dyn AnySummary, name: &str) -> Option<f64> {
+    summary.any_facts().into_iter().find_map(|fact| match fact {
+        (found, Fact::Number(rate)) if found == name => Some(rate),
+        _ => None,
+    })
 }
 
 /// What to do when `next`, from `path`, does not merge into `merged`.

@@ -78,3 +78,23 @@ fn static_picks_a_static_kind_and_counts_are_printed() {
     folder.run("filter build keys.txt -o f.tamis --kind quotient").exits(0);
     assert_eq!(folder.pipe("a\nb\n", "filter query f.tamis --counts").text(), "3\ta\n1\tb\n");
 }
+
+#[test]
+fn a_merge_says_what_it_cost() {
+    let folder = Folder::new();
+    folder.pipe(seq(1..=100), "filter build -o f.tamis").exits(0);
+    folder.pipe(seq(1..=10), "filter remove f.tamis").exits(0);
+    folder.pipe(seq(9..=5000), "filter build -o g.tamis --fpr 0.0001").exits(0);
+    folder
+        .run("merge f.tamis g.tamis -o f.tamis")
+        .exits(0)
+        .says(&["2 removed or learnt keys", "built for 0.0001"]);
+    assert_eq!(count(&folder, seq(1..=5000)), 4992);
+}
+
+#[test]
+fn a_stuck_counter_is_not_printed_as_a_number() {
+    let folder = Folder::with("keys.txt", "a\n".repeat(20));
+    folder.run("filter build keys.txt -o f.tamis --kind counting-bloom").exits(0);
+    assert_eq!(folder.pipe("a\n", "filter query f.tamis --counts").text(), "many\ta\n");
+}

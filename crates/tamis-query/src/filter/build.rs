@@ -14,7 +14,7 @@ use crate::{Error, Result};
 const HEADROOM: f64 = 0.1;
 const SPARE_KEYS: u64 = 1000;
 /// The kind that needs no room to spare.
-const GROWS: &str = "growable";
+pub(super) const GROWS: &str = "growable";
 /// The hashes for a static filter are rid of repeats whenever they have doubled, from this many on.
 const TIDY_FROM: usize = 4 << 20;
 
@@ -78,7 +78,7 @@ fn fill(
     empty: impl Fn(u64, f64) -> tamis::Result<Box<dyn Insert>>,
 ) -> Result<(Box<dyn Filter>, Intake)> {
     // A kind may fix its own hashing, and bad settings are refused before the input is read.
-    let mut filter = empty(capacity.unwrap_or(SPARE_KEYS), 1.0)?;
+    let mut filter = empty(capacity.unwrap_or(1), 1.0)?;
     let hashing = *filter.any_hashing();
     if capacity.is_some() {
         let advice = "Give a larger --capacity, or none to size it from the input.";

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use tamis::Secret;
-use tamis::filter::Adaptive;
+use tamis::filter::{Adaptive, Kind, Maker};
 use tamis::format::Lock;
+use tamis::{AnySummary, Secret};
 
+use super::build::GROWS;
 use super::keys::Keys;
 use super::{Intake, advise_when_full};
 use crate::Result;
@@ -27,10 +28,14 @@ pub fn change(path: &Path, secret: Option<&Secret>, change: Change, keys: Keys) 
     path.metadata().map_err(|error| tamis::Error::from(error).in_file(path))?;
     let _lock = Lock::acquire(path)?;
     let (mut filter, mut changed) = (Adaptive::load(path, secret)?, 0);
-    let advice = format!(
-        "{} is unchanged. Build it again from all the keys, with a larger --capacity or of the default kind, which grows.",
-        path.display()
-    );
+    let way_out = match Kind::named(filter.kind()) {
+        Some(Kind { name: GROWS, .. }) => " at a higher --fpr",
+        Some(Kind { maker: Maker::Dynamic(_), .. }) => {
+            ", with a larger --capacity or of the default kind, which grows"
+        }
+        _ => "",
+    };
+    let advice = format!("{} is unchanged. Build it again from all the keys{way_out}.", path.display());
     let intake = keys.each(
         |_, ()| {},
         |keys, ()| {

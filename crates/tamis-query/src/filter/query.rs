@@ -71,7 +71,9 @@ pub fn query(
                 picker.picked += 1;
                 if writes {
                     if let Some(counter) = counter {
-                        picker.text.extend(format!("{}\t", counter.count_hash(picker.hashes[row])).bytes());
+                        let count = counter.count_hash(picker.hashes[row]);
+                        let count = if count == u64::MAX { "many".into() } else { count.to_string() };
+                        picker.text.extend([count.as_bytes(), b"\t"].concat());
                     }
                     push_record(&mut picker.text, record);
                 }

@@ -145,6 +145,7 @@ impl Adaptive {
 
     /// Takes one copy of `key` out of a kind that can [`Remove`] keys, with the risk that goes with
     /// that. Any other kind [hides](Self::hide) it. Says whether it matched.
+    /// A hidden key is left alone, since it may be a false positive.
     pub fn remove(&mut self, key: impl Key) -> bool {
         let hash = self.any_hashing().hash(&key);
         if self.is_hidden(hash, || &key) {
@@ -157,7 +158,8 @@ impl Adaptive {
     }
 
     /// Takes in the keys of `other`. A key stays hidden unless the other side matches it.
-    pub fn merge(&mut self, other: &Self) -> Result<()> {
+    /// Returns how many keys match again for that reason.
+    pub fn merge(&mut self, other: &Self) -> Result<usize> {
         let upheld = |ours: &Self, theirs: &Self| -> Vec<Identity> {
             let refused = |identity: &&Identity| {
                 theirs.exceptions.contains(*identity) || !theirs.base().contains_hash(identity[0])
@@ -166,11 +168,12 @@ impl Adaptive {
         };
         let exceptions = [upheld(self, other), upheld(other, self)];
         self.base.merge_any(&*other.base)?;
+        let before = self.exceptions.union(&other.exceptions).count();
         self.exceptions.clear();
         for identity in exceptions.into_iter().flatten() {
             self.list(identity);
         }
-        Ok(())
+        Ok(before - self.exceptions.len())
     }
 
     /// `base` with the exceptions in `file`.
@@ -235,7 +238,7 @@ impl AnySummary for Adaptive {
 
     fn merge_any(&mut self, other: &dyn AnySummary) -> Result<()> {
         match (other as &dyn Any).downcast_ref() {
-            Some(other) => self.merge(other),
+            Some(other) => self.merge(other).map(drop),
             None => {
                 self.base.merge_any(other)?;
                 self.exceptions.retain(|identity| {

@@ -88,7 +88,9 @@ fn the_rate_holds_beyond_four_billion_bits() {
     {
         let bits_per_key =
             build(kind, 4_000_000, FPR, &hashes(kind, 0..4_000_000)).memory() as f64 / 500_000.0;
-        let len = (1.1 * 2f64.powi(32) / bits_per_key) as u64;
+        let mut len = (1.1 * 2f64.powi(32) / bits_per_key) as u64;
+        // Parquet's filter comes in powers of two, so its first size says too little.
+        len *= if kind.name == "split-block-bloom" { 2 } else { 1 };
         let filter = build(kind, len, FPR, &hashes(kind, 0..len));
         assert!(filter.memory() > 1 << 29, "{} has only {} bytes", kind.name, filter.memory());
         for start in [0, len / 2, len - 1_000_000] {
