@@ -111,7 +111,9 @@ impl Shard {
     /// [`add_one`](Fill::add_one), for a hash.
     #[inline]
     pub fn insert(&mut self, level: Level, hash: u64) -> Result<()> {
-        compiled!(level, self.table, lanes => self.add_one(lanes, self.place(hash)))
+        let place = self.place(hash);
+        self.table.fetch_around(place.0);
+        compiled!(level, self.table, lanes => self.add_one(lanes, place))
     }
 
     /// Appends its prefixes, as far as they lie in `region`, in the order of their first hashes.
