@@ -111,7 +111,7 @@ fn plot(path: &Path, title: &str, entries: &[Entry]) -> Result<()> {
     chart
         .configure_mesh()
         .max_light_lines(0)
-        .bold_line_style(BLACK.mix(0.08))
+        .bold_line_style(RGBColor(232, 232, 232))
         .label_style(("sans-serif", 16))
         .x_label_formatter(&whole)
         .y_label_formatter(&whole)
@@ -119,7 +119,14 @@ fn plot(path: &Path, title: &str, entries: &[Entry]) -> Result<()> {
         .y_desc("ns per look-up, half of them hits")
         .draw()?;
     chart.draw_series(entries.iter().map(|entry| {
-        let name = Text::new(entry.filter.kind(), (8, -6), ("sans-serif", 16));
+        // A name stands to the right of its point, or above it if another point is in the way.
+        let (x, y) = point(entry);
+        let crowded = entries
+            .iter()
+            .map(point)
+            .any(|other| x < other.0 && other.0 < 1.3 * x && (other.1 - y).abs() < 0.03 * most(&times));
+        let name =
+            Text::new(entry.filter.kind(), if crowded { (-24, -22) } else { (8, -6) }, ("sans-serif", 16));
         EmptyElement::at(point(entry)) + Circle::new((0, 0), 4, RGBColor(31, 94, 168).filled()) + name
     }))?;
     Ok(page.present()?)
