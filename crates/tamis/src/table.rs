@@ -10,6 +10,7 @@ use fearless_simd::dispatch;
 use std::hint::select_unpredictable;
 
 use crate::batch::{AHEAD, Picked};
+use crate::bits;
 use crate::buffer::Buffer;
 use crate::simd::{self, prefetch};
 
@@ -41,7 +42,7 @@ const WINDOW: usize = 4;
 
 #[inline(always)]
 fn home(hash: u64, multiplier: u64, slots: usize) -> usize {
-    ((u128::from(hash.wrapping_mul(multiplier)) * slots as u128) >> 64) as usize & !(WINDOW - 1)
+    bits::locate(hash.wrapping_mul(multiplier), slots) & !(WINDOW - 1)
 }
 
 #[inline(always)]

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 use same_file::is_same_file;
-use tamis::filter::{Adaptive, Kind, Maker};
-use tamis::{AnySummary, Fact, Registry, Secret};
+use tamis::filter::{Adaptive, GrowableFilter, Kind, Maker};
+use tamis::{AnySummary, Fact, Registry, Secret, Summary};
 
 use crate::flags::SecretFile;
 use crate::output::notes;
@@ -46,9 +46,8 @@ impl Args {
     fn merge(&self, secret: Option<&Secret>) -> Result<Merged> {
         let registry = Registry::default();
         let first = &self.files[0];
-        let mut merged =
-            Merged { summary: prepared(registry.load(first, secret)?)?, revived: 0, promised: 1.0 };
-        merged.promised = rate(&*merged.summary, "max_fpr").unwrap_or(1.0);
+        let summary = prepared(registry.load(first, secret)?)?;
+        let mut merged = Merged { promised: rate(&*summary, "max_fpr").unwrap_or(1.0), revived: 0, summary };
         for path in &self.files[1..] {
             let next = prepared(registry.load(path, secret)?)?;
             merged.absorb(&*next).map_err(|error| {
@@ -88,7 +87,7 @@ impl Merged {
         }
         let highest =
             ["fpr", "max_fpr"].into_iter().filter_map(|name| rate(&*self.summary, name)).fold(0.0, f64::max);
-        if self.summary.kind() == "growable" && highest > self.promised {
+        if self.summary.kind() == GrowableFilter::KIND && highest > self.promised {
             let (highest, promised) = (rounded(highest, 2), self.promised);
             notes::note(format_args!(
                 "the union's false-positive rate may reach {highest}, where a filter was built for {promised}"

@@ -2,7 +2,7 @@
 //!
 //! Without a capacity the keys are counted first, so that the filter is no larger than they need.
 
-use tamis::filter::{BloomFilter, Filter, Insert, Kind, Maker};
+use tamis::filter::{BloomFilter, Filter, GrowableFilter, Insert, Kind, Maker};
 use tamis::{Hashing, Summary};
 
 use super::keys::{Counted, Keys};
@@ -13,8 +13,6 @@ use crate::{Error, Result};
 /// for [`SPARE_KEYS`].
 const HEADROOM: f64 = 0.1;
 const SPARE_KEYS: u64 = 1000;
-/// The kind that needs no room to spare.
-pub(super) const GROWS: &str = "growable";
 /// The hashes for a static filter are rid of repeats whenever they have doubled, from this many on.
 const TIDY_FROM: usize = 4 << 20;
 
@@ -45,7 +43,7 @@ pub fn build(keys: Keys, recipe: &Recipe) -> Result<(Box<dyn Filter>, Intake)> {
     let Recipe { kind, accuracy, capacity, hashing } = *recipe;
     match (kind.maker, accuracy) {
         (Maker::Dynamic(make), Accuracy::Rate(fpr)) => {
-            let room = if kind.name == GROWS { (0.0, 1) } else { (HEADROOM, SPARE_KEYS) };
+            let room = if kind.name == GrowableFilter::KIND { (0.0, 1) } else { (HEADROOM, SPARE_KEYS) };
             fill(keys, capacity, room, |capacity, _| make(capacity, fpr, hashing))
         }
         (_, Accuracy::BitsPerKey(bits)) if kind.name == BloomFilter::KIND => {

@@ -2,11 +2,10 @@
 
 use std::path::Path;
 
-use tamis::filter::{Adaptive, Kind, Maker};
+use tamis::filter::{Adaptive, GrowableFilter, Kind, Maker};
 use tamis::format::Lock;
-use tamis::{AnySummary, Secret};
+use tamis::{AnySummary, Secret, Summary};
 
-use super::build::GROWS;
 use super::keys::Keys;
 use super::{Intake, advise_when_full};
 use crate::Result;
@@ -29,7 +28,7 @@ pub fn change(path: &Path, secret: Option<&Secret>, change: Change, keys: Keys) 
     let _lock = Lock::acquire(path)?;
     let (mut filter, mut changed) = (Adaptive::load(path, secret)?, 0);
     let way_out = match Kind::named(filter.kind()) {
-        Some(Kind { name: GROWS, .. }) => " at a higher --fpr",
+        Some(Kind { name: GrowableFilter::KIND, .. }) => " at a higher --fpr",
         Some(Kind { maker: Maker::Dynamic(_), .. }) => {
             ", with a larger --capacity or of the default kind, which grows"
         }

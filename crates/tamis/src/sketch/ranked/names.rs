@@ -2,7 +2,10 @@
 
 use std::cmp::Reverse;
 
+use bytemuck::Pod;
+
 use crate::Key;
+use crate::table::Table;
 
 /// A list of keys with their hashes.
 #[derive(Clone, Debug, Default)]
@@ -103,8 +106,15 @@ impl<S: Copy + Ord> Roster<S> {
         (memory / 16).max((memory / 2).min(256 << 10))
     }
 
-    pub fn set_allowance(&mut self, allowance: usize) {
-        self.allowance = allowance;
+    /// Splits `memory` between `table` and the names. Returns false, and changes nothing, if the
+    /// table's entries would not fit.
+    pub fn share<V: Pod>(&mut self, memory: usize, table: &mut Table<V>) -> bool {
+        let allowance = Self::allowance_in(memory);
+        let fits = table.set_limit(memory - allowance);
+        if fits {
+            self.allowance = allowance;
+        }
+        fits
     }
 
     pub fn names(&self) -> &Names {

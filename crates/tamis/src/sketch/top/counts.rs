@@ -11,6 +11,7 @@ use fearless_simd::u32x16;
 
 use super::Weight;
 use crate::batch::Picked;
+use crate::bits;
 use crate::buffer::Buffer;
 use crate::simd::prefetch;
 use crate::table::random_multiplier;
@@ -128,7 +129,7 @@ impl<W: Weight> Counts<W> {
 
     #[inline(always)]
     fn home(&self, hash: u64) -> usize {
-        ((u128::from(hash.wrapping_mul(self.multiplier)) * self.cells.len() as u128) >> 64) as usize
+        bits::locate(hash.wrapping_mul(self.multiplier), self.cells.len())
     }
 
     fn next(&self, place: usize) -> usize {

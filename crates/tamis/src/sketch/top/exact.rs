@@ -39,10 +39,8 @@ impl<W: Weight> Exact<W> {
 
     /// Returns false, and changes nothing, if the keys do not fit.
     pub fn set_memory(&mut self, memory: usize) -> bool {
-        let allowance = Roster::<W>::allowance_in(memory);
-        let fits = self.table.set_limit(memory - allowance);
+        let fits = self.roster.share(memory, &mut self.table);
         if fits {
-            self.roster.set_allowance(allowance);
             self.trim_names();
         }
         fits

@@ -159,11 +159,6 @@ impl<W: Weight> Top<W> {
         self.exact().map(Exact::len)
     }
 
-    /// Whether a weight was negative, after which the summary never gives up its exact state.
-    pub fn has_negative_weights(&self) -> bool {
-        self.signed
-    }
-
     /// A merge for summaries that have seen different keys, which keeps their bounds as tight as they are.
     pub fn merge_disjoint(&mut self, other: &Self) -> Result<()> {
         self.combine(other, true)
