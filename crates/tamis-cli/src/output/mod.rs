@@ -16,7 +16,7 @@ use terminal_size::{Height, Width};
 
 use screen::Line;
 pub use stdout::Stdout;
-pub use table::{Cell, Record};
+pub use table::{Cell, Record, Streamed};
 
 /// The forms of `--output`.
 #[derive(Clone, Copy, clap::ValueEnum)]

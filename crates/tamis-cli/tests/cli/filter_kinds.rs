@@ -98,3 +98,18 @@ fn a_stuck_counter_is_not_printed_as_a_number() {
     folder.run("filter build keys.txt -o f.tamis --kind counting-bloom").exits(0);
     assert_eq!(folder.pipe("a\n", "filter query f.tamis --counts").text(), "many\ta\n");
 }
+
+#[test]
+fn bits_per_key_agree_with_the_size_of_the_file() {
+    for keys in [seq(1..=30_000), seq(1..=30_000).repeat(3)] {
+        let folder = Folder::with("keys.txt", keys);
+        for kind in KINDS {
+            folder.run(&format!("filter build keys.txt -o f.tamis --kind {}", kind.name)).exits(0);
+            let facts = folder.run("inspect f.tamis --output json").json();
+            let number = |name: &str| facts[name].as_f64();
+            let room = number("capacity").or(number("keys")).unwrap();
+            let framing = number("bytes").unwrap() - number("bits_per_key").unwrap() * room / 8.0;
+            assert!(framing.abs() < 1024.0, "{facts}");
+        }
+    }
+}

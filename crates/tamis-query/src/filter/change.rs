@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
-use tamis::filter::{Adaptive, GrowableFilter, Kind, Maker};
+use tamis::filter::{Adaptive, GrowableFilter, Kind, Maker, QuotientFilter};
 use tamis::format::Lock;
 use tamis::{AnySummary, Secret, Summary};
 
 use super::keys::Keys;
-use super::{Intake, advise_when_full};
-use crate::Result;
+use super::values::with_values;
+use super::{Intake, advise_when_full, not_quotient};
+use crate::{Error, Result};
 
 /// What to do with each key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,29 +24,99 @@ pub enum Change {
 
 /// Applies `change` to the filter at `path`, and returns how many of the keys it had an effect on.
 pub fn change(path: &Path, secret: Option<&Secret>, change: Change, keys: Keys) -> Result<(u64, Intake)> {
+    rewrite(path, secret, |filter| {
+        let advice = format!("{} is unchanged. {}", path.display(), way_out(filter, path));
+        match keys.value {
+            Some(_) => change_pairs(filter, change, keys, &advice),
+            None if change != Change::Learn && with_values(filter).is_ok() => Err(Error::Usage(format!(
+                "{} holds a value with each key; name its field with --value",
+                path.display()
+            ))),
+            None => change_keys(filter, change, keys, &advice),
+        }
+    })
+}
+
+/// Rebuilds the quotient filter at `path` for `capacity` keys, and returns its false-positive rate
+/// when full, before and after.
+pub fn resize(path: &Path, secret: Option<&Secret>, capacity: u64) -> Result<(f64, f64)> {
+    rewrite(path, secret, |filter| {
+        let Some(base) = filter.base_as_mut::<QuotientFilter>() else {
+            return Err(not_quotient(filter, "be resized"));
+        };
+        let before = base.max_fpr();
+        let advice = format!("It holds {} entries, and is unchanged. Give a larger --capacity.", base.len());
+        advise_when_full(base.resize(capacity), &advice).map_err(|error| match error {
+            Error::Summary(error) => error.in_file(path).into(),
+            other => other,
+        })?;
+        Ok((before, base.max_fpr()))
+    })
+}
+
+/// Replaces the filter at `path` by what `edit` makes of it, while other writers wait.
+fn rewrite<T>(
+    path: &Path,
+    secret: Option<&Secret>,
+    edit: impl FnOnce(&mut Adaptive) -> Result<T>,
+) -> Result<T> {
     // A misspelt name should leave no lock file behind.
     path.metadata().map_err(|error| tamis::Error::from(error).in_file(path))?;
     let _lock = Lock::acquire(path)?;
-    let (mut filter, mut changed) = (Adaptive::load(path, secret)?, 0);
-    let way_out = match Kind::named(filter.kind()) {
+    let mut filter = Adaptive::load(path, secret)?;
+    let outcome = edit(&mut filter)?;
+    filter.save(path)?;
+    Ok(outcome)
+}
+
+/// What to do when `filter` is full.
+fn way_out(filter: &Adaptive, path: &Path) -> String {
+    let how = match Kind::named(filter.kind()) {
+        Some(Kind { name: QuotientFilter::KIND, .. }) => {
+            return format!("Make room with `tamis filter resize {} --capacity N`.", path.display());
+        }
         Some(Kind { name: GrowableFilter::KIND, .. }) => " at a higher --fpr",
         Some(Kind { maker: Maker::Dynamic(_), .. }) => {
             ", with a larger --capacity or of the default kind, which grows"
         }
         _ => "",
     };
-    let advice = format!("{} is unchanged. Build it again from all the keys{way_out}.", path.display());
+    format!("Build it again from all the keys{how}.")
+}
+
+fn change_keys(filter: &mut Adaptive, change: Change, keys: Keys, advice: &str) -> Result<(u64, Intake)> {
+    let mut changed = 0;
     let intake = keys.each(
-        |_, ()| {},
+        |_, _, ()| Ok(()),
         |keys, ()| {
             changed += match change {
-                Change::Add => advise_when_full(filter.insert_many(keys), &advice).map(|()| keys.len())?,
+                Change::Add => advise_when_full(filter.insert_many(keys), advice).map(|()| keys.len())?,
                 Change::Remove => keys.iter().filter(|key| filter.remove(key)).count(),
                 Change::Learn => keys.iter().filter(|key| filter.hide(key)).count(),
             } as u64;
             Ok(())
         },
     )?;
-    filter.save(path)?;
+    Ok((changed, intake))
+}
+
+fn change_pairs(filter: &mut Adaptive, change: Change, keys: Keys, advice: &str) -> Result<(u64, Intake)> {
+    fn base(filter: &mut Adaptive) -> &mut QuotientFilter {
+        filter.base_as_mut().expect("only a quotient filter has values")
+    }
+    let mut changed = 0;
+    let intake = keys.each_pair(with_values(filter)?.value_bits(), |key, value| {
+        changed += u64::from(match change {
+            Change::Add => {
+                advise_when_full(base(filter).insert_value(key, value.into()), advice)?;
+                filter.reveal(key);
+                true
+            }
+            // A hidden key is left alone, since it may be a false positive.
+            Change::Remove => filter.contains(key) && base(filter).remove_entry(key, value.into(), 1) == 1,
+            Change::Learn => filter.hide(key),
+        });
+        Ok(())
+    })?;
     Ok((changed, intake))
 }

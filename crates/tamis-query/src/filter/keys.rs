@@ -4,7 +4,7 @@ use std::io::{self, Read, Seek, Write};
 
 use tamis::sketch::Distinct;
 use tamis::{Error, Estimate, Hashing};
-use tamis_input::Input;
+use tamis_input::{Batch, Column, Input};
 use tempfile::SpooledTempFile;
 
 use super::ranges::first_range;
@@ -13,7 +13,7 @@ use super::{Intake, request};
 use crate::{Result, Settings, pass};
 
 /// The standard error of the count that sizes a filter.
-const COUNT_ERROR: f64 = 0.005;
+pub(super) const COUNT_ERROR: f64 = 0.005;
 /// The bytes of a stream's hashes that stay in memory before they go to disk.
 const SPOOL_MEMORY: usize = 4 << 20;
 /// The hashes that are read back at a time.
@@ -26,6 +26,9 @@ pub struct Keys<'a> {
     pub input: &'a Input,
     /// The field that is the key.
     pub key: Option<&'a str>,
+    /// The field that holds each key's value, for a quotient filter. Open the input as
+    /// [strict](tamis_input::Options::strict), or a record whose value is no number is skipped.
+    pub value: Option<&'a str>,
     /// The threads that read them.
     pub settings: &'a Settings,
 }
@@ -34,13 +37,15 @@ impl Keys<'_> {
     /// Hands the keys to `take` a batch at a time, in order. `prepare` runs on all threads before that.
     pub(super) fn each<P: Default + Send>(
         &self,
-        prepare: impl Fn(&[&[u8]], &mut P) + Sync,
+        prepare: impl Fn(&Batch, &[&[u8]], &mut P) -> Result<()> + Sync,
         take: impl FnMut(&[&[u8]], &P) -> Result<()> + Send,
     ) -> Result<Intake> {
         let turns = Turns::new(take);
+        let mut request = request(self.input, self.key, false);
+        request.columns.extend(self.value.map(|field| Column::Amount(field.into())));
         let (tally, workers) = pass::run(
             self.input,
-            &request(self.input, self.key, false),
+            &request,
             pass::Order::Input,
             self.settings,
             || (0, P::default(), turns.seat()),
@@ -55,7 +60,7 @@ impl Keys<'_> {
                 let mut keys = Vec::with_capacity(batch.len());
                 keys.extend(batch.texts(0).iter().filter(|key| !key.is_empty()));
                 *missing += (batch.len() - keys.len()) as u64;
-                prepare(&keys, prepared);
+                prepare(batch, &keys, prepared)?;
                 seat.take(batch.sequence(), |take| take(&keys, prepared))
             },
         )?;
@@ -68,11 +73,17 @@ impl Keys<'_> {
         hashing: Hashing,
         mut take: impl FnMut(&[u64]) -> Result<()> + Send,
     ) -> Result<Intake> {
-        let hash = |keys: &[&[u8]], hashes: &mut Vec<u64>| {
+        let hash = |_: &Batch, keys: &[&[u8]], hashes: &mut Vec<u64>| {
             hashes.resize(keys.len(), 0);
             hashing.hash_many(keys, hashes);
+            Ok(())
         };
         self.each(hash, |_, hashes| take(hashes))
+    }
+
+    /// A place for what must be read again, if the input cannot be.
+    pub(super) fn spool(&self) -> Option<SpooledTempFile> {
+        (!self.input.rereadable()).then(|| tempfile::spooled_tempfile(SPOOL_MEMORY))
     }
 }
 
@@ -88,7 +99,7 @@ pub(super) struct Counted<'a> {
 impl<'a> Counted<'a> {
     pub fn new(keys: Keys<'a>, hashing: Hashing) -> Result<Self> {
         let mut distinct = Distinct::with_error(COUNT_ERROR)?;
-        let mut spool = (!keys.input.rereadable()).then(|| tempfile::spooled_tempfile(SPOOL_MEMORY));
+        let mut spool = keys.spool();
         let intake = keys.each_hashed(hashing, |hashes| {
             distinct.add_hashes(hashes);
             spool
@@ -98,13 +109,8 @@ impl<'a> Counted<'a> {
         Ok(Self { keys, hashing, spool, distinct: distinct.register_estimate(), intake })
     }
 
-    /// How many keys there are with their repeats.
-    pub fn total(&self) -> u64 {
-        self.intake.tally.records - self.intake.missing
-    }
-
     pub fn replay(&mut self, mut take: impl FnMut(&[u64]) -> Result<()> + Send) -> Result<()> {
-        let mut left = self.total() as usize;
+        let mut left = self.intake.keys() as usize;
         let Some(spool) = &mut self.spool else { return self.keys.each_hashed(self.hashing, take).map(drop) };
         spool.rewind().map_err(spool_failed)?;
         let mut buffer = vec![0u64; REPLAY];
@@ -118,7 +124,7 @@ impl<'a> Counted<'a> {
     }
 }
 
-fn spool_failed(error: io::Error) -> crate::Error {
+pub(super) fn spool_failed(error: io::Error) -> crate::Error {
     let folder = tempfile::env::temp_dir();
     let cause = format!("cannot keep the keys of a stream in {}: {error}", folder.display());
     Error::from(io::Error::other(format!("{cause}\nSet TMPDIR, or give --capacity."))).into()

@@ -6,15 +6,18 @@ mod keys;
 mod query;
 mod ranges;
 mod turns;
+mod values;
 
+use tamis::AnySummary;
+use tamis::filter::Adaptive;
 use tamis_input::{Column, Input, Request, Tally};
 
 pub use build::{Accuracy, Recipe, build};
-pub use change::{Change, change};
+pub use change::{Change, change, resize};
 pub use keys::Keys;
 pub use query::{Selection, query};
 
-use crate::Result;
+use crate::{Error, Result};
 
 /// What was read.
 #[derive(Clone, Debug)]
@@ -25,12 +28,24 @@ pub struct Intake {
     pub missing: u64,
 }
 
+impl Intake {
+    /// How many keys there were, with their repeats.
+    pub fn keys(&self) -> u64 {
+        self.tally.records - self.missing
+    }
+}
+
 /// Adds `advice` to the refusal of a full filter.
 fn advise_when_full(result: tamis::Result<()>, advice: &str) -> Result<()> {
     match result {
         Err(tamis::Error::Full(cause)) => Err(tamis::Error::Full(format!("{cause}\n{advice}")).into()),
         other => Ok(other?),
     }
+}
+
+/// The refusal of `filter` to do what only a quotient filter does.
+pub fn not_quotient(filter: &Adaptive, action: &str) -> Error {
+    Error::Usage(format!("a {} filter cannot {action}; one built with --kind quotient can", filter.kind()))
 }
 
 /// Asks for `key`, else the client's address if the format has one, else the whole record.

@@ -7,6 +7,7 @@ use tamis::filter::Adaptive;
 use tamis_input::{Batch, Input, TextEncoding};
 
 use super::turns::Turns;
+use super::values::with_values;
 use super::{Intake, request};
 use crate::{Error, Result, Settings, pass};
 
@@ -21,6 +22,8 @@ pub struct Selection<'a> {
     pub decoded: bool,
     /// Put how often its key was added, and a tab, before each record, and leave headers out.
     pub counts: bool,
+    /// The same with the values of its key, joined by commas. They follow the count.
+    pub values: bool,
 }
 
 #[derive(Default)]
@@ -51,6 +54,8 @@ pub fn query(
             filter.kind()
         )));
     }
+    let valued = selection.values.then(|| with_values(filter)).transpose()?;
+    let has_header = !selection.counts && !selection.values;
     let (writes, hashing) = (out.is_some(), *filter.any_hashing());
     let pick = |picker: &mut Picker, batch: &Batch| {
         let (keys, records) = (batch.texts(0), batch.raw());
@@ -75,6 +80,11 @@ pub fn query(
                         let count = if count == u64::MAX { "many".into() } else { count.to_string() };
                         picker.text.extend([count.as_bytes(), b"\t"].concat());
                     }
+                    if let Some(valued) = valued {
+                        let values: Vec<_> =
+                            valued.values(key).map(|entry| entry.value.to_string()).collect();
+                        picker.text.extend([values.join(",").as_bytes(), b"\t"].concat());
+                    }
                     push_record(&mut picker.text, record);
                 }
             }
@@ -95,7 +105,7 @@ pub fn query(
             let records = encoding.encode(&picker.text);
             seat.take(batch.sequence(), |sink| {
                 Ok(sink
-                    .send(batch.header().filter(|_| !selection.counts), &records, encoding)
+                    .send(batch.header().filter(|_| has_header), &records, encoding)
                     .map_err(tamis::Error::from)?)
             })
         },

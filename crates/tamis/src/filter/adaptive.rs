@@ -77,6 +77,17 @@ impl Adaptive {
         self.base.as_filter().expect("only a filter is wrapped")
     }
 
+    /// The filter without its exceptions, if it is an `F`, for the calls that only that kind has.
+    pub fn base_as<F: Filter>(&self) -> Option<&F> {
+        (&*self.base as &dyn Any).downcast_ref()
+    }
+
+    /// The same, to be changed. It must keep its hashing. A hidden key that is inserted this way
+    /// stays hidden until it is [revealed](Self::reveal).
+    pub fn base_as_mut<F: Filter>(&mut self) -> Option<&mut F> {
+        (&mut *self.base as &mut dyn Any).downcast_mut()
+    }
+
     /// How many keys are hidden.
     pub fn exceptions(&self) -> usize {
         self.exceptions.len()
@@ -141,6 +152,12 @@ impl Adaptive {
     pub fn hide(&mut self, key: impl Key) -> bool {
         let hash = self.any_hashing().hash(&key);
         self.base().contains_hash(hash) && self.list([hash, self.second.hash(&key)])
+    }
+
+    /// Undoes [`hide`](Self::hide), and says whether `key` was hidden.
+    pub fn reveal(&mut self, key: impl Key) -> bool {
+        !self.exceptions.is_empty()
+            && self.exceptions.remove(&[self.any_hashing().hash(&key), self.second.hash(&key)])
     }
 
     /// Takes one copy of `key` out of a kind that can [`Remove`] keys, with the risk that goes with

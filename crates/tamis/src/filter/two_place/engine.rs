@@ -128,12 +128,14 @@ impl Engine {
 
     pub fn facts(&self) -> Facts {
         let in_table = self.ledger.tags - self.ledger.stash.len() as u64;
+        // As saved: in memory the count of a repeated key takes several times as much.
+        let bytes = self.table.len() + self.ledger.encode().len();
         vec![
             ("keys", Fact::Count(self.ledger.keys())),
             ("fpr", Fact::Number(self.fpr())),
             ("capacity", Fact::Count(self.ledger.capacity)),
             ("max_fpr", Fact::Number(self.max_fpr)),
-            ("bits_per_key", Fact::Number(8.0 * self.memory() as f64 / self.ledger.capacity as f64)),
+            ("bits_per_key", Fact::Number(8.0 * bytes as f64 / self.ledger.capacity as f64)),
             ("tag_bits", Fact::Count(self.shape.tag_bits.into())),
             ("load", Fact::Number(in_table as f64 / self.shape.slots as f64)),
         ]
