@@ -63,16 +63,17 @@ pub fn read(bytes: &[u8]) -> tamis::Result<Box<dyn AnySummary>> {
 /// A golden file is written once, when its kind or format version is new, and never changed.
 #[test]
 fn golden_files_open_whole() {
-    let samples = samples();
+    let (samples, golden) = (samples(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/golden"));
     assert!(Registry::default().kinds().all(|kind| samples.iter().any(|(_, sample)| sample.kind() == kind)));
     for (name, sample) in samples {
-        let path = Path::new(env!("CARGO_MANIFEST_DIR"))
-            .join(format!("tests/golden/v{}/{name}.tamis", tamis::format::VERSION));
+        let path = golden.join(format!("v{}/{name}.tamis", tamis::format::VERSION));
         if !path.exists() && std::env::var_os("TAMIS_WRITE_GOLDEN").is_some() {
             sample.save(&path).unwrap();
         }
-        let golden = fs::read(&path).unwrap();
-        assert!(sample.to_bytes() == golden, "{name} is written differently");
+        assert!(sample.to_bytes() == fs::read(&path).unwrap(), "{name} is written differently");
+    }
+    for file in fs::read_dir(golden.join("v1")).unwrap().map(|file| file.unwrap().path()) {
+        let (golden, name) = (fs::read(&file).unwrap(), file.display());
         assert!(read(&golden).unwrap().to_bytes() == golden, "{name} does not open whole");
         if let Some(filter) = read(&golden).unwrap().as_filter() {
             assert!(filter.contains_hash(filter.any_hashing().hash(42)), "{name} lost a key");

@@ -155,7 +155,7 @@ impl GrowableFilter {
         shard.list(shard.grid.region, &mut prefixes);
         drop_nested(&mut prefixes);
         let room = prefixes.len() as u64 / 3;
-        let plan = Plan { room, snug: false, spare: shard.spare, portion: Plan::LATER_PORTION };
+        let plan = Plan { room, snug: false, spare: shard.unspent(), portion: Plan::LATER_PORTION };
         plan.build(shard.grid.region, &prefixes, &mut grown)?;
         self.shards.splice(at..=at, grown);
         self.directory = directory(&self.shards);

@@ -74,7 +74,10 @@ impl Plan {
                 "the filter is full: a 64-bit hash cannot keep its false-positive rate with more keys".into(),
             )
         })?;
-        let width = len.max(longest) - grid.implied + 1;
+        // Bare slots spend up to twice as much, which a portion of at most a half leaves room for.
+        let bare = prefixes.is_empty() && len > grid.deciding;
+        let width = len.max(longest) - grid.implied + u32::from(!bare);
+        let marker = if bare { width } else { len.max(longest) - len };
         let mut table = Builder::new(grid.quotients, width)?;
         for &prefix in prefixes {
             if prefix.len() >= grid.implied {
@@ -85,6 +88,6 @@ impl Plan {
                 }
             }
         }
-        Ok(Shard::new(grid, table.finish()?, len.max(longest) - len, room, self.spare - spent(len)))
+        Ok(Shard::new(grid, table.finish()?, marker, room, self.spare - spent(len)))
     }
 }

@@ -21,7 +21,7 @@ pub struct Probe<'a, S> {
 impl<'a, S: Simd> Probe<'a, S> {
     #[inline(always)]
     pub fn new(shard: &'a Shard, lanes: Lanes<S>) -> Self {
-        let uniform = shard.uniform.then_some(shard.marker.wrapping_neg() << 1);
+        let uniform = shard.uniform.then_some(shard.kept);
         Self { shard, view: shard.table.view(lanes), uniform }
     }
 

@@ -14,7 +14,10 @@ use crate::error::check;
 use crate::format::{Decoder, Encoder, Reader};
 
 /// How hashes map to the quotients and slots of a table. A slot holds the part of a prefix that
-/// its region and quotient do not imply, in the same form: the bits, then a 1, then zeros.
+/// its region and quotient do not imply, in the same form: the bits, then a 1 (the *marker*), then zeros.
+///
+/// The prefixes of a first table all have one length, so its slots are *bare*: they leave the marker
+/// out. As only a free slot may hold 0, a bare 1 stands for 0 as well, and so for a prefix one bit shorter.
 #[derive(Clone, Copy, Debug)]
 pub struct Grid {
     pub region: Prefix,
@@ -44,7 +47,7 @@ impl Grid {
         reduce((hash & self.deciding_mask) << self.depth, self.quotients) as usize
     }
 
-    /// The `width` bits of `hash` that a slot is compared with.
+    /// The `width` bits of a prefix or a hash after those implied.
     #[inline(always)]
     pub fn slot(&self, hash: u64, width: u32) -> u64 {
         hash << self.implied >> (64 - width)
@@ -68,14 +71,16 @@ impl Grid {
 pub struct Shard {
     pub grid: Grid,
     pub table: Table,
-    /// The 1 that ends the slot of a new key.
-    pub marker: u64,
+    /// The 1 that ends the slot of a new key, or 0 if its slots are bare.
+    marker: u64,
+    /// The bits above that marker.
+    pub kept: u64,
     /// Whether every slot has that marker, so that a match is an equality.
     pub uniform: bool,
     /// How many more keys it takes before it is rebuilt.
     pub room: u64,
-    /// The false-positive rate, within the region, that is left for the keys after those.
-    pub spare: f64,
+    /// See [`unspent`](Self::unspent).
+    spare: f64,
 }
 
 /// What a file says of a shard besides its table.
@@ -101,11 +106,19 @@ impl Shard {
     /// The most bits that a region fixes.
     pub const MAX_DEPTH: u32 = 20;
 
+    /// `marker` is the plane of a new key's marker, or the table's width if its slots are bare.
     pub fn new(grid: Grid, table: Table, marker: u32, room: u64, spare: f64) -> Self {
+        if marker == table.width() {
+            return Self { grid, table, marker: 0, kept: u64::MAX, uniform: true, room, spare };
+        }
         let plane = marker as usize;
         let uniform =
             table.planes().all(|planes| union(&planes[..plane]) == 0 && union(planes) == planes[plane]);
-        Self { grid, table, marker: 1 << marker, uniform, room, spare }
+        Self { grid, table, marker: 1 << marker, kept: u64::MAX << marker << 1, uniform, room, spare }
+    }
+
+    fn is_bare(&self) -> bool {
+        self.marker == 0
     }
 
     /// [`add_one`](Fill::add_one), for a hash.
@@ -123,6 +136,10 @@ impl Shard {
         prefixes.reserve(self.table.used() >> (region.len() - self.grid.depth));
         let slots = self.table.slots_from(self.grid.quotient(region.first()));
         for (quotient, slot) in slots.take_while(|&(quotient, _)| quotient <= last) {
+            let (slot, width) = match self.is_bare() {
+                true => (slot << 1 | u64::from(slot != 1), width + 1),
+                false => (slot, width),
+            };
             prefixes.extend(self.grid.prefix(quotient, slot, width).within(region));
         }
         // Only the slots of one run can be out of order.
@@ -141,8 +158,27 @@ impl Shard {
         share(self.grid.implied + self.table.width() - 1 - plane)
     }
 
+    /// The share of all hashes that the slot of a new key stands for, but for a bare 1.
+    fn key_share(&self) -> f64 {
+        share(self.grid.implied + (self.kept & !(u64::MAX << self.table.width())).count_ones())
+    }
+
+    /// The share of all hashes that bare slots match because their 1 stands for 0 as well.
+    fn excess(&self) -> f64 {
+        let ones = |planes: &[u64]| f64::from((planes[0] & !union(&planes[1..])).count_ones());
+        if self.is_bare() { self.table.planes().map(ones).sum::<f64>() * self.key_share() } else { 0.0 }
+    }
+
+    /// The false-positive rate, within the region, that is left for the keys after those of its room.
+    pub fn unspent(&self) -> f64 {
+        self.spare - self.excess() / share(self.grid.depth)
+    }
+
     /// The share of all hashes that it matches.
     pub fn rate(&self) -> f64 {
+        if self.is_bare() {
+            return self.table.used() as f64 * self.key_share() + self.excess();
+        }
         let mut markers = [0; 64];
         for planes in self.table.planes() {
             let mut begun = 0;
@@ -156,12 +192,13 @@ impl Shard {
 
     /// What all keys to come may add to [`rate`](Self::rate).
     pub fn reserve(&self) -> f64 {
-        self.room as f64 * self.share_at(self.marker.ilog2()) + self.spare * share(self.grid.depth)
+        self.room as f64 * self.key_share() + self.unspent() * share(self.grid.depth)
     }
 
     pub fn encode(&self, head: &mut Encoder) {
         head.number(self.grid.depth).number(self.grid.quotients).number(self.table.width());
-        head.number(self.marker.ilog2()).number(self.room).word(self.spare.to_bits());
+        let marker = self.marker.checked_ilog2().unwrap_or(self.table.width());
+        head.number(marker).number(self.room).word(self.spare.to_bits());
     }
 
     /// Reads the shard whose region begins at the hash `first`.
@@ -174,8 +211,10 @@ impl Shard {
         let table = Table::read(file, quotients, width)?;
         // A marker lies below the bits that choose the quotient, and within the hash.
         let planes = width.saturating_sub(grid.deciding - grid.implied);
-        check(grid.implied + width <= 64 && marker < planes, "the width of a shard is out of range")?;
-        let sound = table.planes().all(|all| union(all) == union(&all[..planes as usize]));
+        let bare = marker == width;
+        let fits = grid.implied + width + u32::from(bare) <= 64 && planes > if bare { 0 } else { marker };
+        check(fits, "the width of a shard is out of range")?;
+        let sound = bare || table.planes().all(|all| union(all) == union(&all[..planes as usize]));
         check(sound, "a fingerprint is too short for its table")?;
         check(room as f64 <= LOAD * quotients as f64, "its counts disagree")?;
         check(spare > 0.0 && spare < 1.0, "its rate is out of range")?;
@@ -191,7 +230,7 @@ impl Fill for Shard {
 
     #[inline(always)]
     fn place(&self, hash: u64) -> (usize, u64) {
-        (self.grid.quotient(hash), self.grid.slot(hash, self.table.width()))
+        (self.grid.quotient(hash), self.grid.slot(hash, self.table.width()).max(1))
     }
 
     /// Stores a key unless it matches already. There must be room.
@@ -202,7 +241,7 @@ impl Fill for Shard {
         if probe.matches(block, bits) & home.run != 0 {
             return Ok(());
         }
-        let (slot, used) = (bits & self.marker.wrapping_neg() | self.marker, block.used());
+        let (slot, used) = (bits & self.kept | self.marker, block.used());
         if self.table.insert_at_home(lanes, quotient, (home, used), home.run, slot) {
             self.room -= 1;
             return Ok(());

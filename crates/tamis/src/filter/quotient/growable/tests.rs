@@ -79,6 +79,17 @@ fn a_right_guess_needs_no_growth_and_repeats_take_no_room() {
 }
 
 #[test]
+fn hashes_whose_slot_would_be_zero_are_kept_within_the_rate() {
+    let mut filter = GrowableFilter::with_capacity(900, 0.01).unwrap();
+    let implied = filter.shards[0].grid.implied;
+    let hashes: Vec<_> = (0..1 << implied).map(|cell| cell << (64 - implied)).collect();
+    filter.insert_hashes(&hashes).unwrap();
+    check_real_rate(&filter);
+    let grown = filled(filter, 0..50_000);
+    assert!(hashes.iter().all(|&hash| grown.contains_hash(hash)) && grown.max_fpr() == 0.01);
+}
+
+#[test]
 fn every_level_and_single_calls_write_the_same_bytes() {
     let expected = filled(GrowableFilter::new(0.01).unwrap(), 0..20_000).to_bytes();
     for level in simd::levels() {
