@@ -2,9 +2,7 @@
 
 use anyhow::Result;
 use tamis::Hashing;
-use tamis::filter::{
-    BloomFilter, ClassicBloomFilter, CountingBloomFilter, SharedBloomFilter, SplitBlockBloomFilter,
-};
+use tamis::filter::{BloomFilter, ClassicBloomFilter, CountingBloomFilter, SplitBlockBloomFilter};
 use tamis::prelude::*;
 
 use super::harness::{Batch, Contender, Named, Single, answer_each, case};
@@ -43,7 +41,6 @@ fn other_kinds(keys: usize) -> Result<Vec<Named<u64>>> {
     let classic = ClassicBloomFilter::new(keys as u64, FPR)?;
     let counting = CountingBloomFilter::new(keys as u64, FPR)?;
     let split = SplitBlockBloomFilter::new(keys as u64, FPR)?;
-    let shared = BloomFilter::new(keys as u64, FPR)?;
     let fastbloom = fastbloom::BloomFilter::with_false_pos(FPR).expected_items(keys);
     Ok(vec![
         ("classic, batch", Box::new(Batch(classic.clone()))),
@@ -53,23 +50,7 @@ fn other_kinds(keys: usize) -> Result<Vec<Named<u64>>> {
         ("counting, single", Box::new(Single(counting.clone()))),
         ("split-block, batch", Box::new(Batch(split.clone()))),
         ("split-block, single", Box::new(Single(split.clone()))),
-        ("shared, batch, one thread", Box::new((SharedBloomFilter::from(shared.clone()), shared.memory()))),
     ])
-}
-
-/// The filter, and its bytes.
-impl Contender<u64> for (SharedBloomFilter, usize) {
-    fn insert(&mut self, keys: &[u64]) {
-        self.0.insert_many(keys).expect("the keys are within the capacity");
-    }
-
-    fn query(&self, keys: &[u64], found: &mut [bool]) {
-        self.0.contains_many(keys, found);
-    }
-
-    fn bytes(&self) -> Option<usize> {
-        Some(self.1)
-    }
 }
 
 /// The two peers have the same calls, and no trait in common.

@@ -7,6 +7,7 @@ mod fixed;
 mod harness;
 mod limit;
 mod quotient;
+mod shared;
 
 use anyhow::Result;
 
@@ -17,5 +18,6 @@ pub fn run(plan: &Plan) -> Result<()> {
     quotient::run(plan)?;
     cuckoo::run(plan)?;
     fixed::run(plan)?;
+    shared::run(plan)?;
     Ok(())
 }

@@ -1,5 +1,7 @@
 //! Counters of `WIDTH` bits that stick at their highest value. With one bit, they are plain bits.
 
+use std::array::from_fn;
+
 use super::shape::Shape;
 use crate::bits::locate;
 use crate::buffer::Buffer;
@@ -22,6 +24,31 @@ pub(super) fn probes(mut hash: u64, shape: Shape) -> impl Iterator<Item = usize>
     })
 }
 
+/// Sets each of `bits` (at most 255 of them), and returns how many were clear.
+///
+/// It works on 16 bytes at a time so that the count is kept in a vector register. Integer instructions
+/// that wait for the table hold back the probes after them: on Zen 3, counting with those doubles the time.
+#[inline(always)]
+fn set_bits(bytes: &mut [u8], bits: impl Iterator<Item = usize>) -> u64 {
+    static ALONE: [[u8; 16]; 128] = {
+        let (mut masks, mut bit) = ([[0; 16]; 128], 0);
+        while bit < 128 {
+            masks[bit][bit / 8] = 1 << (bit % 8);
+            bit += 1;
+        }
+        masks
+    };
+    let (groups, mut unchanged, mut lanes) = (bytes.as_chunks_mut::<16>().0, [0u8; 16], 0);
+    for bit in bits {
+        let (old, mask) = (groups[bit / 128], ALONE[bit % 128]);
+        let new = from_fn(|lane| old[lane] | mask[lane]);
+        groups[bit / 128] = new;
+        unchanged = from_fn(|lane| unchanged[lane] + u8::from(old[lane] == new[lane]));
+        lanes += 16;
+    }
+    lanes - u64::from(unchanged.into_iter().map(u32::from).sum::<u32>())
+}
+
 #[derive(Clone, Debug)]
 pub(super) struct Cells<const WIDTH: usize>(pub Buffer<u8>);
 
@@ -37,11 +64,11 @@ impl<const WIDTH: usize> Cells<WIDTH> {
     /// Adds one to each of `cells`, and returns how many came into use.
     #[inline(always)]
     pub fn raise(&mut self, cells: impl Iterator<Item = usize>) -> u64 {
+        if WIDTH == 1 {
+            return set_bits(&mut self.0, cells);
+        }
         self.change(cells, |byte, shift, count| {
-            match WIDTH {
-                1 => *byte |= 1 << shift,
-                _ => *byte += u8::from(count != Self::STUCK) << shift,
-            }
+            *byte += u8::from(count != Self::STUCK) << shift;
             count == 0
         })
     }

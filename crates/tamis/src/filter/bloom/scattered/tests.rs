@@ -98,3 +98,12 @@ fn probes_cover_the_largest_table_evenly() {
     let chi_square: f64 = cells.iter().map(|count| (count - 1e3).powi(2) / 1e3).sum();
     assert!(chi_square < 63.0 + 5.0 * 126f64.sqrt(), "{chi_square}");
 }
+
+#[test]
+fn each_bit_is_set_in_its_place_and_counted_once() {
+    let mut cells = Cells::<1>(Buffer::try_zeroed(64).unwrap());
+    for cell in 0..512 {
+        assert_eq!(cells.raise([cell, cell / 2, cell].into_iter()), 1);
+        assert!((0..512).all(|other| cells.get(other) == u8::from(other <= cell)));
+    }
+}
