@@ -17,7 +17,7 @@ use self::shape::Shape;
 use super::compiled::{compiled, on_cpu};
 use super::fill::Fill;
 use super::lookup::Lookup;
-use super::table::Table;
+use super::table::{BEYOND_CACHE, Table};
 use crate::bits::reduce;
 use crate::filter::{Count, Dynamic, Filter, Insert, Remove};
 use crate::format::{Encoder, Reader, Tag, Writer};
@@ -196,6 +196,9 @@ impl Filter for QuotientFilter {
     #[inline(always)]
     fn contains_hash(&self, hash: u64) -> bool {
         let (set, place) = (&self.set, self.set.shape.locate(hash));
+        if set.items > BEYOND_CACHE && set.table.rules_out(place.0) {
+            return false;
+        }
         let glance = compiled!(self.level, set.table, lanes => Probe::new(set, lanes).glance(place));
         if glance.unsure { self.search(place) } else { glance.found }
     }

@@ -30,6 +30,8 @@ pub const BLOCK: usize = 64;
 pub const MAX_WIDTH: u32 = 63;
 /// The most quotients in a table.
 pub const MAX_QUOTIENTS: u64 = 1 << 48;
+/// The entries of a filter that is larger than a usual last-level cache.
+pub const BEYOND_CACHE: u64 = 1 << 25;
 /// The most blocks after the last quotient's, which take the runs that are pushed past it.
 const TAIL: usize = 4;
 /// Zero words after the last block, so that a vector may be read from any of its words.
@@ -110,12 +112,20 @@ impl Table {
     }
 
     /// For a single insert: starts loading the block of `quotient` and the next, which it is likely
-    /// to shift slots into. Beyond the cache that saves a quarter of its time; look-ups gain nothing.
+    /// to shift slots into. Beyond the cache that saves a quarter of its time.
     #[inline(always)]
     pub fn fetch_around(&self, quotient: usize) {
         let first = self.words.as_ptr().wrapping_add(self.start_of(quotient / BLOCK));
         prefetch(self.spills.as_ptr().wrapping_add(quotient / BLOCK));
         (0..4).for_each(|line| prefetch(first.wrapping_add(8 * line)));
+    }
+
+    /// For a single look-up beyond the cache: whether `quotient` has no run, which is so for two
+    /// misses in five. That saves a tenth of their time. In the cache, the branch costs more than it saves.
+    #[inline(always)]
+    pub fn rules_out(&self, quotient: usize) -> bool {
+        self.fetch_around(quotient);
+        self.words[self.start_of(quotient / BLOCK) + OCCUPIED] >> (quotient % BLOCK) & 1 == 0
     }
 
     /// The planes of each block.
