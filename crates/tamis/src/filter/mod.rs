@@ -4,6 +4,7 @@
 //! for a filter whose kind is known only at run time; the hashes must come from the filter's own
 //! [`Hashing`](crate::Hashing).
 
+mod adapt;
 mod adaptive;
 mod bloom;
 mod fixed;
@@ -12,6 +13,7 @@ mod quotient;
 mod traits;
 mod two_place;
 
+pub use adapt::{Adapt, AdaptStats, Report, ReverseMap};
 pub use adaptive::Adaptive;
 pub(crate) use adaptive::EXCEPTIONS;
 pub use bloom::{
