@@ -1,5 +1,6 @@
 //! Times Tamis beside its peers. `docs/benchmarks.md` holds the current figures.
 
+mod adaptive;
 mod cli;
 mod filters;
 mod keys;
@@ -26,6 +27,8 @@ enum Suite {
     Filters,
     /// Every kind of filter at one rate, with a plot
     Overview(overview::Options),
+    /// Filters that learn, and filters on disk
+    Adaptive(adaptive::Options),
     /// Distinct counts, top keys and quantiles
     Sketches,
     /// The tamis command on generated logs
@@ -37,6 +40,7 @@ fn main() -> anyhow::Result<()> {
     match suite {
         Suite::Filters => filters::run(&plan),
         Suite::Overview(options) => overview::run(&plan, &options),
+        Suite::Adaptive(options) => adaptive::run(&plan, &options),
         Suite::Sketches => sketches::run(&plan),
         Suite::Cli(options) => cli::run(&plan, &options),
     }
