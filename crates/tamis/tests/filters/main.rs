@@ -1,6 +1,7 @@
 //! What every kind of filter promises. A kind is tested here as soon as it is in `KINDS`.
 
 mod adaptive;
+mod learning;
 mod model;
 mod rates;
 

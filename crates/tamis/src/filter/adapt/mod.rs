@@ -1,8 +1,13 @@
 //! What the filters that learn from their false positives have in common.
 
+mod cuckoo;
 mod map;
+pub(super) mod mapped;
+pub(super) mod slots;
 
+pub use self::cuckoo::AdaptiveCuckooFilter;
 pub use self::map::ReverseMap;
+pub use self::slots::{MemorySlots, SlotMap};
 use crate::{Key, Result};
 
 /// What came of reporting a false positive.

@@ -7,9 +7,11 @@ mod fill;
 mod growable;
 mod lookup;
 mod table;
+mod telescoping;
 
 pub use counting::{QuotientEntry, QuotientFilter};
 pub use growable::GrowableFilter;
+pub use telescoping::TelescopingFilter;
 
 use crate::{Error, Result};
 

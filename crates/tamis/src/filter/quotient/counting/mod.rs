@@ -5,7 +5,7 @@
 mod counter;
 mod multiset;
 mod probe;
-mod shape;
+pub(super) mod shape;
 #[cfg(test)]
 mod tests;
 

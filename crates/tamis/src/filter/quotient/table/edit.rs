@@ -81,14 +81,7 @@ impl Table {
     #[inline(always)]
     pub fn remove(&mut self, lanes: Lanes<impl Simd>, quotient: usize, run: Range<usize>, slot: usize) {
         // Every run that was pushed from its home moves back.
-        let mut end = run.end;
-        loop {
-            let further = self.view(lanes).run(end - 1).end;
-            if further <= end {
-                break;
-            }
-            end = further;
-        }
+        let end = self.view(lanes).after_pushed(run.end);
         self.flip(RUN_ENDS, run.end - 1);
         for (block, span) in spans(slot..end) {
             let (start, stride) = (self.start_of(block), PLANES + self.width);
@@ -128,10 +121,25 @@ impl Table {
         }
         outcome?;
         for (slot, &value) in slots.zip(values) {
-            let start = self.start_of(slot / BLOCK);
-            block::shift_in(lanes, &mut self.words[start..], self.mask, 1 << (slot % BLOCK), value);
+            self.set(lanes, slot, value);
         }
         Ok(())
+    }
+
+    /// Changes the value of a slot that is in use.
+    #[inline(always)]
+    pub fn set(&mut self, lanes: Lanes<impl Simd>, slot: usize, value: u64) {
+        let start = self.start_of(slot / BLOCK);
+        block::shift_in(lanes, &mut self.words[start..], self.mask, 1 << (slot % BLOCK), value);
+    }
+
+    /// Puts `value` at the end of the run of `quotient`. Returns the slots that moved up for it,
+    /// numbered as they were, so that the first is now its own.
+    #[inline(always)]
+    pub fn append(&mut self, lanes: Lanes<impl Simd>, quotient: usize, value: u64) -> Result<Range<usize>> {
+        let run = self.view(lanes).run(quotient);
+        let moved = run.end..self.next_free(lanes, run.end).ok_or_else(crowded)?;
+        self.insert(lanes, quotient, run, moved.start, value).map(|()| moved)
     }
 
     #[inline(always)]

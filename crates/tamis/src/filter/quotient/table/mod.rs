@@ -205,6 +205,18 @@ impl<'a, S: Simd> View<'a, S> {
         start..if occupied >> slot & 1 == 1 { self.after_end(start, 0) } else { start }
     }
 
+    /// The slot after all the runs that are pushed from their homes by the one that ends before `end`.
+    #[inline(always)]
+    pub fn after_pushed(self, mut end: usize) -> usize {
+        loop {
+            let further = self.run(end - 1).end;
+            if further <= end {
+                return end;
+            }
+            end = further;
+        }
+    }
+
     /// The slot after a run's end: the first from `slot` on, once `skip` have been passed.
     #[inline(always)]
     fn after_end(self, slot: usize, mut skip: u32) -> usize {
@@ -236,7 +248,7 @@ impl<'a, S: Simd> View<'a, S> {
 
 /// The numbers of the blocks that `slots` lie in, each with its part of them.
 #[inline(always)]
-fn spans(slots: Range<usize>) -> impl Iterator<Item = (usize, u64)> {
+pub fn spans(slots: Range<usize>) -> impl Iterator<Item = (usize, u64)> {
     (slots.start / BLOCK..slots.end.div_ceil(BLOCK)).map(move |block| {
         let from = |slot: usize| bits::from(slot.saturating_sub(block * BLOCK));
         (block, from(slots.start) & !from(slots.end))
