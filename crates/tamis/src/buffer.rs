@@ -95,6 +95,11 @@ impl<T: Pod> Buffer<T> {
         copy
     }
 
+    /// Keeps the first `len` elements, and all the memory.
+    pub(crate) fn truncate(&mut self, len: usize) {
+        self.len = self.len.min(len);
+    }
+
     /// The same bytes as elements of `U`, if their length and alignment allow it.
     pub(crate) fn cast<U: Pod>(self) -> Option<Buffer<U>> {
         let len = bytemuck::try_cast_slice::<T, U>(&self).ok()?.len();

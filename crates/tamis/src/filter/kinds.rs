@@ -13,6 +13,7 @@ pub static KINDS: &[Kind] = &[
     // Quotient filters
     Kind::dynamic::<super::GrowableFilter>(),
     Kind::dynamic::<super::QuotientFilter>(),
+    Kind::dynamic::<super::AdaptiveQuotientFilter>(),
     // Filters with two places for a key
     Kind::dynamic::<super::CuckooFilter>(),
     Kind::dynamic::<super::VectorQuotientFilter>(),

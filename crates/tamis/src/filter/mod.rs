@@ -13,7 +13,7 @@ mod quotient;
 mod traits;
 mod two_place;
 
-pub use adapt::{Adapt, AdaptStats, AdaptiveCuckooFilter, MemorySlots, Report, ReverseMap, SlotMap};
+pub use adapt::{Adapt, AdaptStats, AdaptiveCuckooFilter, MemoryMap, MemorySlots, Report, ReverseMap, SlotMap};
 pub use adaptive::Adaptive;
 pub(crate) use adaptive::EXCEPTIONS;
 pub use bloom::{
@@ -22,6 +22,6 @@ pub use bloom::{
 };
 pub use fixed::{FuseFilter, RibbonFilter, XorFilter};
 pub use kinds::{KINDS, Kind, Maker};
-pub use quotient::{GrowableFilter, QuotientEntry, QuotientFilter, TelescopingFilter};
+pub use quotient::{AdaptiveQuotientFilter, GrowableFilter, QuotientEntry, QuotientFilter, TelescopingFilter};
 pub use traits::{Count, Dynamic, Filter, Insert, Remove, Shared, Static};
 pub use two_place::{CuckooFilter, MortonFilter, SharedVectorQuotientFilter, VectorQuotientFilter};

@@ -4,10 +4,12 @@ mod cuckoo;
 mod map;
 pub(super) mod mapped;
 pub(super) mod slots;
+mod memory;
 
 pub use self::cuckoo::AdaptiveCuckooFilter;
 pub use self::map::ReverseMap;
 pub use self::slots::{MemorySlots, SlotMap};
+pub use self::memory::MemoryMap;
 use crate::{Key, Result};
 
 /// What came of reporting a false positive.

@@ -9,7 +9,7 @@ mod lookup;
 mod table;
 mod telescoping;
 
-pub use counting::{QuotientEntry, QuotientFilter};
+pub use counting::{AdaptiveQuotientFilter, QuotientEntry, QuotientFilter};
 pub use growable::GrowableFilter;
 pub use telescoping::TelescopingFilter;
 

@@ -2,6 +2,7 @@
 //!
 //! With `n` different fingerprints out of a range of `u`, the false-positive rate is `n / u`.
 
+mod adaptive;
 mod counter;
 mod multiset;
 mod probe;
@@ -10,7 +11,9 @@ pub(super) mod shape;
 mod tests;
 
 use fearless_simd::{Fallback, Level};
+use itertools::merge;
 
+pub use self::adaptive::AdaptiveQuotientFilter;
 use self::multiset::Multiset;
 use self::probe::Probe;
 use self::shape::Shape;
@@ -291,14 +294,14 @@ impl Summary for QuotientFilter {
             )));
         }
         self.set = match theirs.range / ours.range {
-            1 => Multiset::build(ours, in_order(self.entries(), other.entries()))?,
+            1 => Multiset::build(ours, merge(self.entries(), other.entries()))?,
             finer => {
                 let coarse =
                     |entry: QuotientEntry| QuotientEntry { fingerprint: entry.fingerprint / finer, ..entry };
                 // Fingerprints that become one bring their values in any order.
                 let mut entries: Vec<_> = other.entries().map(coarse).collect();
                 entries.sort();
-                Multiset::build(ours, in_order(self.entries(), entries.into_iter()))?
+                Multiset::build(ours, merge(self.entries(), entries))?
             }
         };
         Ok(())
@@ -335,10 +338,4 @@ impl Summary for QuotientFilter {
     fn count_view(&self) -> Option<&dyn Count> {
         Some(self)
     }
-}
-
-/// The items of two sorted streams, sorted.
-fn in_order<T: Ord>(a: impl Iterator<Item = T>, b: impl Iterator<Item = T>) -> impl Iterator<Item = T> {
-    let (mut a, mut b) = (a.peekable(), b.peekable());
-    std::iter::from_fn(move || a.next_if(|a| b.peek().is_none_or(|b| a <= b)).or_else(|| b.next()))
 }

@@ -1,5 +1,6 @@
 //! The counted items of a quotient filter, and the changes to them.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use fearless_simd::Simd;
@@ -18,13 +19,15 @@ pub struct Multiset {
     pub table: Table,
     /// How many different items it holds.
     pub items: u64,
-    /// How many of them have a count with marks.
+    /// How many of its counts and extensions have marks.
     pub marked: u64,
+    /// The bits in all its extensions.
+    pub extended: u64,
 }
 
 impl Multiset {
     pub fn new(shape: Shape) -> Result<Self> {
-        Ok(Self { shape, table: Table::new(shape.quotients, shape.width)?, items: 0, marked: 0 })
+        Ok(Self { shape, table: Table::new(shape.quotients, shape.width)?, items: 0, marked: 0, extended: 0 })
     }
 
     /// Builds it from entries in order. Those with the same fingerprint and value are added up.
@@ -36,30 +39,32 @@ impl Multiset {
                 entry.count = entry.count.saturating_add(same.count);
             }
             let (quotient, item) = shape.split(entry.fingerprint);
-            let encoded = Encoded::new(item | entry.value, entry.count, shape.width);
+            let encoded = Encoded::new(item | entry.value, entry.count, shape.base);
             (items, slots) = (items + 1, slots + encoded.slots().len());
             marked += u64::from(entry.count >= MARKED_FROM);
             check_room(&shape, items, slots)?;
             encoded.slots().iter().try_for_each(|&slot| table.push(quotient, slot))?;
         }
-        Ok(Self { shape, table: table.finish()?, items, marked })
+        Ok(Self { shape, table: table.finish()?, items, marked, extended: 0 })
     }
 
     /// Checks that a table from a file holds items in order, with well-formed counts.
     pub fn over(shape: Shape, table: Table) -> Result<Self> {
-        let (mut items, mut marked, mut last) = (0, 0, (0, 0));
-        for Counted { quotient, item, count, .. } in Items::new(table.slots_from(0), shape.width) {
-            let sound = count > 0 && (quotient, item) > last && shape.join(quotient, item).is_some();
+        let (mut items, mut marked, mut extended, mut last) = (0, 0, 0, (0, 0, Reverse(0), 0));
+        for Counted { quotient, item, extension, count, .. } in Items::new(table.slots_from(0), shape.base) {
+            let place = (quotient, item, Reverse(extension.len), extension.bits);
+            let sound = count > 0 && place > last && shape.join(quotient, item).is_some();
             check(sound, "a run of its table is malformed")?;
-            (items, last) = (items + 1, (quotient, item));
-            marked += u64::from(count >= MARKED_FROM);
+            (items, last) = (items + u64::from((quotient, item) != (last.0, last.1)), place);
+            marked += u64::from(count >= MARKED_FROM || extension.len > 0);
+            extended += u64::from(extension.len);
         }
         check(check_room(&shape, items, table.used()).is_ok(), "it holds more than its capacity")?;
-        Ok(Self { shape, table, items, marked })
+        Ok(Self { shape, table, items, marked, extended })
     }
 
     pub fn entries(&self) -> impl Iterator<Item = QuotientEntry> {
-        Items::new(self.table.slots_from(0), self.shape.width).filter_map(|counted| self.entry(counted))
+        Items::new(self.table.slots_from(0), self.shape.base).filter_map(|counted| self.entry(counted))
     }
 
     #[inline(always)]
@@ -72,7 +77,7 @@ impl Multiset {
     }
 
     #[inline(always)]
-    fn items_in(
+    pub fn items_in(
         &self,
         lanes: Lanes<impl Simd>,
         quotient: usize,
@@ -85,7 +90,7 @@ impl Multiset {
                 || (quotient, view.get(slot)),
             )
         });
-        Items::new(slots, self.shape.width)
+        Items::new(slots, self.shape.base)
     }
 
     /// The entries with the fingerprint of `item`.
@@ -106,9 +111,33 @@ impl Multiset {
         self.items < self.shape.capacity && (self.table.used() as u64) < self.shape.slots
     }
 
-    /// As [`add_one`](Self::add_one), where a count or more than the home block changes.
+    /// Adds `item` if it is new, its run has no marks, and there is room. Otherwise calls `slowly`.
     #[inline(always)]
-    fn add_far(&mut self, lanes: Lanes<impl Simd>, quotient: usize, item: u64) -> Result<()> {
+    pub fn add_new<S: Simd>(
+        &mut self,
+        lanes: Lanes<S>,
+        (quotient, item): (usize, u64),
+        slowly: impl FnOnce(&mut Self, S) -> Result<()>,
+    ) -> Result<()> {
+        let (block, home) = self.table.view(lanes).home(quotient);
+        let (order, unmarked) = (block.compare(item), block.with_any(!MARK));
+        let (before, used) = (home.run & order.less, unmarked | block.words[PLANES]);
+        if home.run & (order.equal | !unmarked) == 0
+            && self.has_room()
+            && self.table.insert_at_home(lanes, quotient, (home, used), before, item)
+        {
+            self.items += 1;
+            return Ok(());
+        }
+        lanes.apart(
+            #[inline(always)]
+            |lanes| if self.add_far(lanes, quotient, item)? { Ok(()) } else { slowly(self, lanes.simd) },
+        )
+    }
+
+    /// As [`add_new`](Self::add_new), where more than the home block changes. Says whether it added `item`.
+    #[inline(always)]
+    fn add_far(&mut self, lanes: Lanes<impl Simd>, quotient: usize, item: u64) -> Result<bool> {
         let view = self.table.view(lanes);
         let run = view.run(quotient);
         let (mut slot, mut counted) = (run.start, 0);
@@ -118,11 +147,11 @@ impl Multiset {
             counted |= part & (order.equal | !block.with_any(!MARK));
         }
         if counted != 0 || !self.has_room() {
-            return self.add(lanes.simd, quotient, item, 1);
+            return Ok(false);
         }
         self.table.insert(lanes, quotient, run, slot, item)?;
         self.items += 1;
-        Ok(())
+        Ok(true)
     }
 
     pub fn add(&mut self, simd: impl Simd, quotient: usize, item: u64, count: u64) -> Result<()> {
@@ -149,7 +178,7 @@ impl Multiset {
             |lanes| {
                 let (slots, old) = self.slots_of(lanes, quotient, item);
                 let new = new(old);
-                let encoded = Encoded::new(item, new, self.shape.width);
+                let encoded = Encoded::new(item, new, self.shape.base);
                 let items = self.items + u64::from(new > 0) - u64::from(old > 0);
                 check_room(&self.shape, items, self.table.used() + encoded.slots().len() - slots.len())?;
                 self.table.replace(lanes, quotient, slots, encoded.slots())?;
@@ -189,25 +218,17 @@ impl Fill for Multiset {
     /// Adds one to the count of `item`.
     #[inline(always)]
     fn add_one(&mut self, lanes: Lanes<impl Simd>, (quotient, item): (usize, u64)) -> Result<()> {
-        let (block, home) = self.table.view(lanes).home(quotient);
-        let (order, unmarked) = (block.compare(item), block.with_any(!MARK));
-        let (before, used) = (home.run & order.less, unmarked | block.words[PLANES]);
-        if home.run & (order.equal | !unmarked) == 0
-            && self.has_room()
-            && self.table.insert_at_home(lanes, quotient, (home, used), before, item)
-        {
-            self.items += 1;
-            return Ok(());
-        }
-        lanes.apart(
+        self.add_new(
+            lanes,
+            (quotient, item),
             #[inline(always)]
-            |lanes| self.add_far(lanes, quotient, item),
+            |set, simd| set.add(simd, quotient, item, 1),
         )
     }
 }
 
 #[inline(always)]
-fn check_room(shape: &Shape, items: u64, slots: usize) -> Result<()> {
+pub fn check_room(shape: &Shape, items: u64, slots: usize) -> Result<()> {
     let fault = if items > shape.capacity {
         "more would raise its false-positive rate"
     } else if slots as u64 > shape.slots {

@@ -21,6 +21,41 @@ impl<'a, S: Simd> Probe<'a, S> {
     pub fn new(set: &'a Multiset, lanes: Lanes<S>) -> Self {
         Self { set, view: set.table.view(lanes), remainder: !set.shape.max_value(), marked: set.marked > 0 }
     }
+
+    /// If items may be `extended`, a mark after a match counts even when it lies in the next block.
+    #[inline(always)]
+    pub fn glance_past_marks(self, (quotient, item): (usize, u64), extended: bool) -> Glance {
+        let (block, home) = self.view.home(quotient);
+        let glance = Glance::new(home, block.equal(item, self.remainder));
+        if !self.marked {
+            return glance;
+        }
+        // In a run with a mark, the slot that matched may be a digit.
+        let doubt = (home.run & !block.with_any(!MARK) != 0) | extended & home.leaves;
+        Glance { unsure: glance.unsure | glance.found & doubt, ..glance }
+    }
+
+    /// Searches the whole run. If it has a match and marks, `decode` has the last word.
+    #[inline(always)]
+    pub fn search_with(
+        self,
+        (quotient, item): (usize, u64),
+        decode: impl FnOnce(&Multiset, S) -> bool,
+    ) -> bool {
+        let (mut matches, mut marks) = (0, 0);
+        for (block, part) in self.view.parts(self.view.run(quotient)) {
+            matches |= block.equal(item, self.remainder) & part;
+            marks |= if self.marked { part & !block.with_any(!MARK) } else { 0 };
+        }
+        if marks == 0 || matches == 0 {
+            return matches != 0;
+        }
+        let set = self.set;
+        self.view.lanes.apart(
+            #[inline(always)]
+            move |lanes| decode(set, lanes.simd),
+        )
+    }
 }
 
 impl<S: Simd> Lookup for Probe<'_, S> {
@@ -38,30 +73,16 @@ impl<S: Simd> Lookup for Probe<'_, S> {
     }
 
     #[inline(always)]
-    fn glance(self, (quotient, item): Self::Place) -> Glance {
-        let (block, home) = self.view.home(quotient);
-        let glance = Glance::new(home, block.equal(item, self.remainder));
-        if !self.marked {
-            return glance;
-        }
-        // In a run with a mark, the slot that matched may be a digit.
-        Glance { unsure: glance.unsure | glance.found & (home.run & !block.with_any(!MARK) != 0), ..glance }
+    fn glance(self, place: Self::Place) -> Glance {
+        self.glance_past_marks(place, false)
     }
 
     #[inline(always)]
-    fn search(self, (quotient, item): Self::Place) -> bool {
-        let (mut matches, mut marks) = (0, 0);
-        for (block, part) in self.view.parts(self.view.run(quotient)) {
-            matches |= block.equal(item, self.remainder) & part;
-            marks |= if self.marked { part & !block.with_any(!MARK) } else { 0 };
-        }
-        if marks == 0 {
-            return matches != 0;
-        }
-        let set = self.set;
-        self.view.lanes.apart(
+    fn search(self, place: Self::Place) -> bool {
+        self.search_with(
+            place,
             #[inline(always)]
-            move |lanes| set.matching(lanes.simd, (quotient, item)).next().is_some(),
+            move |set, simd| set.matching(simd, place).next().is_some(),
         )
     }
 }

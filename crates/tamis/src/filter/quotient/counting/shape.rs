@@ -25,6 +25,8 @@ pub struct Shape {
     pub value_bits: u32,
     pub quotients: u64,
     pub width: u32,
+    /// The base of a count's digits.
+    pub base: u64,
     /// The most slots in use.
     pub slots: u64,
     remainders: u64,
@@ -59,19 +61,44 @@ impl Shape {
 
     /// The smallest shape for `capacity` keys with the same fingerprints.
     pub fn resized(&self, capacity: u64) -> Result<Self> {
-        let most = self.range / least_quotients(capacity)?;
+        Self::fitted(capacity, least_quotients(capacity)?, self.range, self.value_bits)
+    }
+
+    /// The smallest shape for fingerprints below `range` with at least so many `quotients`.
+    fn fitted(capacity: u64, quotients: u64, range: u64, value_bits: u32) -> Result<Self> {
+        let most = range / quotients;
         if most < 2 {
             return Err(Error::Invalid(format!("its fingerprints are too short for {capacity} keys")));
         }
         // The slots may be a bit narrower if a few more quotients make up for it.
         let narrower = ((1 << (most + LEAST).ilog2()) - LEAST).max(2);
-        let [wide, narrow] =
-            [most, narrower].map(|most| Self::new(capacity, self.range, most, self.value_bits));
+        let [wide, narrow] = [most, narrower].map(|most| Self::new(capacity, range, most, value_bits));
         let bits = |shape: &Self| shape.quotients as f64 * (f64::from(shape.width) + OVERHEAD);
         match (wide, narrow) {
             (Ok(wide), Ok(narrow)) if bits(&wide) < bits(&narrow) => Ok(wide),
             (_, narrow) => narrow,
         }
+    }
+
+    /// The smallest shape whose fingerprints are whole bits of the hash, at least `bits` of them, and
+    /// can be extended. Besides `capacity` keys at the rate `fpr`, it has ample room for `slots`.
+    pub fn extensible(capacity: u64, fpr: f64, bits: u32, slots: u64) -> Result<Self> {
+        check_rate(fpr)?;
+        let quotients = least_quotients(capacity)?.max(least_quotients(slots.max(1))?);
+        // Slots of four bits or more leave a count enough digits.
+        let needed = (capacity as f64 / fpr * 1.001).max(16.0 * quotients as f64);
+        if needed > MAX_RANGE as f64 {
+            return Err(unreachable_rate(capacity, fpr));
+        }
+        Self::fitted(capacity, quotients, (needed as u64).next_power_of_two().max(1 << bits), 0)?.extended()
+    }
+
+    /// The same shape, with half the values of a slot set aside for extensions.
+    pub fn extended(self) -> Result<Self> {
+        if !self.range.is_power_of_two() || self.width <= MIN_WIDTH {
+            return Err(Error::Invalid("the size of the table is out of range".into()));
+        }
+        Ok(Self { base: (1 << (self.width - 1)) - LEAST, ..self })
     }
 
     pub fn new(capacity: u64, range: u64, remainders: u64, value_bits: u32) -> Result<Self> {
@@ -102,6 +129,7 @@ impl Shape {
             value_bits,
             quotients,
             width,
+            base: (1 << width) - LEAST,
             slots,
             remainders,
             reciprocal: (reciprocal, shift),
