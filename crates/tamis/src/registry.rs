@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use crate::filter::{Adaptive, EXCEPTIONS};
+use crate::filter::{Adaptive, Exceptions};
 use crate::format::Reader;
 use crate::key::Secret;
 use crate::{AnySummary, Error, Result, Summary};
@@ -50,6 +50,10 @@ impl Registry {
     pub fn read(&self, mut file: Reader) -> Result<Box<dyn AnySummary>> {
         let unknown = || Error::Newer(format!("the file holds the unknown kind `{}`", file.kind()));
         let summary = self.kinds.get(file.kind()).ok_or_else(unknown)?(&mut file)?;
-        Ok(if file.has(EXCEPTIONS) { Box::new(Adaptive::read(summary, &mut file)?) } else { summary })
+        Ok(if file.has(Exceptions::SECTION) {
+            Box::new(Adaptive::read(summary, &mut file)?)
+        } else {
+            summary
+        })
     }
 }

@@ -107,7 +107,7 @@ fn from_reader<S: Summary>(mut file: Reader) -> Result<S> {
     if file.kind() != S::KIND {
         return Err(Error::Mismatch(format!("its kind is {}, not {}", file.kind(), S::KIND)));
     }
-    if file.has(crate::filter::EXCEPTIONS) {
+    if file.has(crate::filter::Exceptions::SECTION) {
         // Without them, hidden keys would match again, and the next save would lose them.
         return Err(Error::Mismatch(
             "it has a list of exceptions, so it opens as an `Adaptive` filter".into(),

@@ -153,6 +153,29 @@ impl<V: Pod> Table<V> {
         Some(&mut self.slots[at].value)
     }
 
+    /// Removes `hash`, and says whether it was there.
+    pub fn remove(&mut self, hash: u64) -> bool {
+        let (mut gap, slots) = (self.find(hash.max(1)), self.slots.len());
+        if self.slots[gap].hash == 0 {
+            return false;
+        }
+        // A later entry moves into the gap if a probe for it passes there.
+        for at in (gap + 1..slots).chain(0..gap) {
+            let Slot { hash, .. } = self.slots[at];
+            if hash == 0 {
+                break;
+            }
+            let back_to = |slot: usize| if slot <= at { at - slot } else { at + slots - slot };
+            if back_to(self.home(hash)) >= back_to(gap) {
+                self.slots[gap] = self.slots[at];
+                gap = at;
+            }
+        }
+        self.slots[gap] = Slot::zeroed();
+        self.len -= 1;
+        true
+    }
+
     /// The short way through a batch, for the 64 hashes from `start`. Where `hashes[i]` is in the
     /// table and near its home, `revise(i, value)` gives its new value and whether to keep that.
     ///

@@ -51,7 +51,9 @@ fn every_kind_merges_or_says_why_not() {
             folder.pipe(seq(901..=1800), "filter add f.tamis").fails(&["static", "unchanged"]);
         } else {
             merge.exits(0);
-            assert_eq!(count(&folder, seq(1..=1800)), 1799, "{}", kind.name);
+            // One kind knows that the key is a member.
+            let kept = 1799 + u64::from(kind.name == "adaptive-quotient");
+            assert_eq!(count(&folder, seq(1..=1800)), kept, "{}", kind.name);
         }
     }
 }
@@ -65,6 +67,25 @@ fn the_default_grows_and_removing_strangers_harms_nothing() {
     assert!(count(&folder, seq(100_001..=200_000)) < 2180);
     folder.pipe(seq(100_001..=200_000), "filter remove f.tamis").exits(0);
     assert_eq!(count(&folder, seq(1..=200_000)), 100_000);
+}
+
+#[test]
+fn an_adaptive_quotient_filter_learns_in_its_table_and_knows_its_members() {
+    let folder = Folder::new();
+    folder.pipe(seq(1..=5000), "filter build -o f.tamis --kind adaptive-quotient --fpr 0.02").exits(0);
+    folder.pipe(seq(4001..=105_000), "filter learn f.tamis").exits(0).says(&["1,000 still do", "members"]);
+    folder.pipe(seq(200_001..=300_000), "filter remove f.tamis").exits(0).says(&["removed 0"]);
+    folder.pipe(seq(1..=5000), "filter add f.tamis").exits(0);
+    assert_eq!(count(&folder, seq(1..=105_000)), 5000);
+    let facts = folder.run("inspect f.tamis --output json").json();
+    assert!(
+        facts["fixes"].as_u64().unwrap() > 500 && facts["exceptions"].as_u64().unwrap_or(0) == 0,
+        "{facts}"
+    );
+    assert!(
+        facts["keys"] == 5000 && facts["map_bytes"] == 120_000 && facts["filter_bytes"].is_u64(),
+        "{facts}"
+    );
 }
 
 #[test]
@@ -108,7 +129,8 @@ fn bits_per_key_agree_with_the_size_of_the_file() {
             let facts = folder.run("inspect f.tamis --output json").json();
             let number = |name: &str| facts[name].as_f64();
             let room = number("capacity").or(number("keys")).unwrap();
-            let framing = number("bytes").unwrap() - number("bits_per_key").unwrap() * room / 8.0;
+            let map = number("map_bytes").unwrap_or_default();
+            let framing = number("bytes").unwrap() - map - number("bits_per_key").unwrap() * room / 8.0;
             assert!(framing.abs() < 1024.0, "{facts}");
         }
     }

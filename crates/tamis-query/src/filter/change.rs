@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use tamis::filter::{Adaptive, GrowableFilter, Kind, Maker, QuotientFilter};
+use tamis::filter::{Adaptive, GrowableFilter, Kind, Maker, QuotientFilter, Report};
 use tamis::format::Lock;
 use tamis::{AnySummary, Secret, Summary};
 
@@ -18,12 +18,21 @@ pub enum Change {
     Add,
     /// See [`Adaptive::remove`].
     Remove,
-    /// See [`Adaptive::hide`].
+    /// See [`Adaptive::report_false_positive`].
     Learn,
 }
 
-/// Applies `change` to the filter at `path`, and returns how many of the keys it had an effect on.
-pub fn change(path: &Path, secret: Option<&Secret>, change: Change, keys: Keys) -> Result<(u64, Intake)> {
+/// What came of a change.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Changed {
+    /// The keys that it had an effect on.
+    pub keys: u64,
+    /// The keys that were not learned, because the filter knows them to be members.
+    pub members: u64,
+}
+
+/// Applies `change` to the filter at `path`.
+pub fn change(path: &Path, secret: Option<&Secret>, change: Change, keys: Keys) -> Result<(Changed, Intake)> {
     rewrite(path, secret, |filter| {
         let advice = format!("{} is unchanged. {}", path.display(), way_out(filter, path));
         match keys.value {
@@ -84,15 +93,21 @@ fn way_out(filter: &Adaptive, path: &Path) -> String {
     format!("Build it again from all the keys{how}.")
 }
 
-fn change_keys(filter: &mut Adaptive, change: Change, keys: Keys, advice: &str) -> Result<(u64, Intake)> {
-    let mut changed = 0;
+fn change_keys(filter: &mut Adaptive, change: Change, keys: Keys, advice: &str) -> Result<(Changed, Intake)> {
+    let mut changed = Changed::default();
     let intake = keys.each(
         |_, _, ()| Ok(()),
         |keys, ()| {
-            changed += match change {
+            changed.keys += match change {
                 Change::Add => advise_when_full(filter.insert_many(keys), advice).map(|()| keys.len())?,
                 Change::Remove => keys.iter().filter(|key| filter.remove(key)).count(),
-                Change::Learn => keys.iter().filter(|key| filter.hide(key)).count(),
+                Change::Learn => {
+                    let reports = keys.iter().map(|key| filter.report_false_positive(key));
+                    let reports = reports.collect::<tamis::Result<Vec<_>>>()?;
+                    let count = |kind| reports.iter().filter(|&&report| report == kind).count();
+                    changed.members += count(Report::IsMember) as u64;
+                    count(Report::Fixed)
+                }
             } as u64;
             Ok(())
         },
@@ -100,13 +115,18 @@ fn change_keys(filter: &mut Adaptive, change: Change, keys: Keys, advice: &str) 
     Ok((changed, intake))
 }
 
-fn change_pairs(filter: &mut Adaptive, change: Change, keys: Keys, advice: &str) -> Result<(u64, Intake)> {
+fn change_pairs(
+    filter: &mut Adaptive,
+    change: Change,
+    keys: Keys,
+    advice: &str,
+) -> Result<(Changed, Intake)> {
     fn base(filter: &mut Adaptive) -> &mut QuotientFilter {
         filter.base_as_mut().expect("only a quotient filter has values")
     }
-    let mut changed = 0;
+    let mut changed = Changed::default();
     let intake = keys.each_pair(with_values(filter)?.value_bits(), |key, value| {
-        changed += u64::from(match change {
+        changed.keys += u64::from(match change {
             Change::Add => {
                 advise_when_full(base(filter).insert_value(key, value.into()), advice)?;
                 filter.reveal(key);

@@ -13,7 +13,7 @@ use tamis::filter::Adaptive;
 use tamis_input::{Column, Input, Request, Tally};
 
 pub use build::{Accuracy, Recipe, build};
-pub use change::{Change, change, resize};
+pub use change::{Change, Changed, change, resize};
 pub use keys::Keys;
 pub use query::{Selection, query};
 

@@ -1,25 +1,25 @@
 //! Any filter, and an exact list of keys that must not match although it says that they may.
 //!
-//! The list is read only after the filter has said yes, so a miss costs nothing more. It holds 128
-//! bits of each key: with a fingerprint, a member could share an exception and go missing.
+//! The list is read only after the filter has said yes, so a miss costs nothing more.
 
 use std::any::Any;
-use std::collections::HashSet;
 use std::path::Path;
 
 use super::traits::answer_in_chunks;
-use super::{Count, Filter, Insert, Remove};
+use super::{
+    Adapt, AdaptStats, AdaptiveQuotientFilter, Count, Exceptions, Filter, Identity, Insert, Remove, Report,
+};
 use crate::batch::CHUNK;
 use crate::error::check;
-use crate::format::{Reader, Tag, Writer};
-use crate::table::Table;
+use crate::format::{Reader, Writer};
 use crate::{AnySummary, Error, Fact, Facts, Hashing, Key, Registry, Result, Secret};
 
-/// The section that holds the list, in a file of the filter's own kind.
-pub(crate) const EXCEPTIONS: Tag = *b"excp";
+/// The groups of keys whose inserts are told apart. An insert outdates the tickets of its group.
+const GROUPS: usize = 256;
 
-/// A key's hash under the filter's hashing, and under a second, independent one.
-type Identity = [u64; 2];
+/// A moment in the life of an [`Adaptive`] filter. See [`Adaptive::report_since`].
+#[derive(Clone, Copy, Debug)]
+pub struct Ticket(u64);
 
 /// A filter that learns from its false positives, and from which any key can be removed safely.
 ///
@@ -36,10 +36,11 @@ type Identity = [u64; 2];
 pub struct Adaptive {
     /// Always a filter.
     base: Box<dyn AnySummary>,
-    exceptions: HashSet<Identity>,
-    /// The first hash of every key that is or was an exception. It spares members the second hash.
-    suspects: Table<()>,
-    second: Hashing,
+    exceptions: Exceptions,
+    fixes: u64,
+    /// The number of calls that may have added keys, and for each group that of the last.
+    now: u64,
+    added: Box<[u64; GROUPS]>,
 }
 
 impl Adaptive {
@@ -85,6 +86,7 @@ impl Adaptive {
     /// The same, to be changed. It must keep its hashing. A hidden key that is inserted this way
     /// stays hidden until it is [revealed](Self::reveal).
     pub fn base_as_mut<F: Filter>(&mut self) -> Option<&mut F> {
+        self.outdate_tickets();
         (&mut *self.base as &mut dyn Any).downcast_mut()
     }
 
@@ -97,7 +99,7 @@ impl Adaptive {
     #[inline]
     pub fn contains(&self, key: impl Key) -> bool {
         let hash = self.any_hashing().hash(&key);
-        self.base().contains_hash(hash) && !self.is_hidden(hash, || key)
+        self.base().contains_hash(hash) && !self.exceptions.is_hidden(hash, || key)
     }
 
     /// Answers [`contains`](Self::contains) for each key.
@@ -117,7 +119,7 @@ impl Adaptive {
         self.base().contains_hashes(hashes, found);
         if !self.exceptions.is_empty() {
             for (at, found) in found.iter_mut().enumerate().filter(|(_, found)| **found) {
-                *found = !self.is_hidden(hashes[at], || key(at));
+                *found = !self.exceptions.is_hidden(hashes[at], || key(at));
             }
         }
     }
@@ -136,9 +138,9 @@ impl Adaptive {
             let mut done = 0;
             // A key comes off the list only once it is in, so a refusal revives nothing.
             for at in 0..keys.len() {
-                if !self.exceptions.is_empty() && self.is_hidden(hashes[at], || &keys[at]) {
+                if !self.exceptions.is_empty() && self.exceptions.is_hidden(hashes[at], || &keys[at]) {
                     self.insert_in_base(&hashes[done..=at])?;
-                    self.exceptions.remove(&[hashes[at], self.second.hash(&keys[at])]);
+                    self.exceptions.reveal(hashes[at], &keys[at]);
                     done = at + 1;
                 }
             }
@@ -151,13 +153,12 @@ impl Adaptive {
     /// serves for a false positive and for a member alike, and never affects another key.
     pub fn hide(&mut self, key: impl Key) -> bool {
         let hash = self.any_hashing().hash(&key);
-        self.base().contains_hash(hash) && self.list([hash, self.second.hash(&key)])
+        self.base().contains_hash(hash) && self.exceptions.hide(hash, key)
     }
 
     /// Undoes [`hide`](Self::hide), and says whether `key` was hidden.
     pub fn reveal(&mut self, key: impl Key) -> bool {
-        !self.exceptions.is_empty()
-            && self.exceptions.remove(&[self.any_hashing().hash(&key), self.second.hash(&key)])
+        self.exceptions.reveal(self.any_hashing().hash(&key), key)
     }
 
     /// Takes one copy of `key` out of a kind that can [`Remove`] keys, with the risk that goes with
@@ -165,7 +166,7 @@ impl Adaptive {
     /// A hidden key is left alone, since it may be a false positive.
     pub fn remove(&mut self, key: impl Key) -> bool {
         let hash = self.any_hashing().hash(&key);
-        if self.is_hidden(hash, || &key) {
+        if self.exceptions.is_hidden(hash, || &key) {
             return false;
         }
         match self.base.as_remove() {
@@ -174,33 +175,67 @@ impl Adaptive {
         }
     }
 
+    /// Makes `key`, which is not in the set, stop matching. An [`AdaptiveQuotientFilter`] does that
+    /// itself, and knows its members. Around any other kind the key is [hidden](Self::hide).
+    pub fn report_false_positive(&mut self, key: impl Key) -> Result<Report> {
+        if !self.contains(&key) {
+            return Ok(Report::AlreadyNegative);
+        }
+        let report = match (&mut *self.base as &mut dyn Any).downcast_mut::<AdaptiveQuotientFilter>() {
+            Some(filter) => filter.report_false_positive(key)?,
+            None => {
+                self.hide(key);
+                Report::Fixed
+            }
+        };
+        self.fixes += u64::from(report == Report::Fixed);
+        Ok(report)
+    }
+
+    /// The present moment. Take it before you look a key up in the store behind the filter.
+    pub fn ticket(&self) -> Ticket {
+        Ticket(self.now)
+    }
+
+    /// [Reports](Self::report_false_positive) `key`, unless it may have been inserted since `ticket`
+    /// was taken; that gives `None`. This keeps a slow reader from hiding a key that a writer has added.
+    ///
+    /// A writer must insert its key in the filter after the store has it, or hold the filter until then.
+    pub fn report_since(&mut self, ticket: Ticket, key: impl Key) -> Result<Option<Report>> {
+        let current = self.added[self.any_hashing().hash(&key) as usize % GROUPS] <= ticket.0;
+        current.then(|| self.report_false_positive(key)).transpose()
+    }
+
+    /// Holds the list to `bytes`, for a caller that reports without end; a tenth of the filter's
+    /// memory serves well. See [`Exceptions::set_budget`]. An evicted key matches again, so do not
+    /// set one where members are hidden. The budget is not saved.
+    pub fn set_budget(&mut self, bytes: usize) {
+        self.exceptions.set_budget(bytes);
+    }
+
     /// Takes in the keys of `other`. A key stays hidden unless the other side matches it.
     /// Returns how many keys match again for that reason.
     pub fn merge(&mut self, other: &Self) -> Result<usize> {
-        let upheld = |ours: &Self, theirs: &Self| -> Vec<Identity> {
-            let refused = |identity: &&Identity| {
-                theirs.exceptions.contains(*identity) || !theirs.base().contains_hash(identity[0])
-            };
-            ours.exceptions.iter().filter(refused).copied().collect()
-        };
-        let exceptions = [upheld(self, other), upheld(other, self)];
-        self.base.merge_any(&*other.base)?;
-        let before = self.exceptions.union(&other.exceptions).count();
-        self.exceptions.clear();
-        for identity in exceptions.into_iter().flatten() {
-            self.list(identity);
-        }
-        Ok(before - self.exceptions.len())
+        self.merge_parts(&*other.base, &other.exceptions)
+    }
+
+    fn merge_parts(&mut self, base: &dyn AnySummary, exceptions: &Exceptions) -> Result<usize> {
+        let mut matched: Vec<_> = exceptions.identities().iter().map(|identity| identity[0]).collect();
+        matched.retain(|&hash| self.base().contains_hash(hash));
+        self.base.merge_any(base)?;
+        self.outdate_tickets();
+        let theirs = |hash| base.as_filter().is_some_and(|filter| filter.contains_hash(hash));
+        Ok(self.exceptions.merge(exceptions, |hash| matched.binary_search(&hash).is_ok(), theirs))
     }
 
     /// `base` with the exceptions in `file`.
     pub(crate) fn read(base: Box<dyn AnySummary>, file: &mut Reader) -> Result<Self> {
         check(base.as_filter().is_some(), "it has exceptions and is not a filter")?;
-        let mut adaptive = Self::around(base);
-        for &identity in file.take::<Identity>(EXCEPTIONS)?.iter() {
-            adaptive.list(identity);
-        }
-        Ok(adaptive)
+        let identities = file.take::<Identity>(Exceptions::SECTION)?;
+        Ok(Self {
+            exceptions: Exceptions::from_identities(base.any_hashing(), &identities),
+            ..Self::around(base)
+        })
     }
 
     fn from_file(path: &Path, file: Result<Reader>) -> Result<Self> {
@@ -210,23 +245,23 @@ impl Adaptive {
     }
 
     fn around(base: Box<dyn AnySummary>) -> Self {
-        let first = base.any_hashing();
-        let second = Hashing::with_seed(!first.seed());
-        let second = first.secret().map_or(second, |secret| second.with_secret(*secret));
-        Self { base, exceptions: HashSet::new(), suspects: Table::with_limit(usize::MAX), second }
+        Self {
+            exceptions: Exceptions::new(base.any_hashing()),
+            base,
+            fixes: 0,
+            now: 0,
+            added: Box::new([0; GROUPS]),
+        }
     }
 
-    fn list(&mut self, identity: Identity) -> bool {
-        self.suspects.entry(identity[0]);
-        self.exceptions.insert(identity)
-    }
-
-    #[inline]
-    fn is_hidden<K: Key>(&self, hash: u64, key: impl FnOnce() -> K) -> bool {
-        self.suspects.get(hash).is_some() && self.exceptions.contains(&[hash, self.second.hash(key())])
+    fn outdate_tickets(&mut self) {
+        self.now += 1;
+        self.added.fill(self.now);
     }
 
     fn insert_in_base(&mut self, hashes: &[u64]) -> Result<()> {
+        self.now += 1;
+        hashes.iter().for_each(|&hash| self.added[hash as usize % GROUPS] = self.now);
         if let Some(filter) = self.base.as_insert() {
             return filter.insert_hashes(hashes);
         }
@@ -234,6 +269,39 @@ impl Adaptive {
             return Ok(());
         }
         Err(Error::Full(format!("a {} filter is static, and takes no new keys", self.kind())))
+    }
+}
+
+impl Adapt for Adaptive {
+    fn contains(&self, key: impl Key) -> bool {
+        Self::contains(self, key)
+    }
+
+    fn insert(&mut self, key: impl Key) -> Result<()> {
+        Self::insert(self, key)
+    }
+
+    fn remove(&mut self, key: impl Key) -> Result<bool> {
+        Ok(Self::remove(self, key))
+    }
+
+    fn report_false_positive(&mut self, key: impl Key) -> Result<Report> {
+        Self::report_false_positive(self, key)
+    }
+
+    /// The fixes and evictions are those since it was made or opened.
+    fn stats(&self) -> AdaptStats {
+        let own = self.base_as::<AdaptiveQuotientFilter>().map_or(0, |filter| filter.stats().bits);
+        let bits = own + 8 * self.exceptions.memory() as u64;
+        AdaptStats { fixes: self.fixes, bits, evictions: self.exceptions.evictions() }
+    }
+
+    fn contains_many<K: Key>(&self, keys: &[K], found: &mut [bool]) {
+        Self::contains_many(self, keys, found);
+    }
+
+    fn insert_many<K: Key>(&mut self, keys: &[K]) -> Result<()> {
+        Self::insert_many(self, keys)
     }
 }
 
@@ -256,23 +324,13 @@ impl AnySummary for Adaptive {
     fn merge_any(&mut self, other: &dyn AnySummary) -> Result<()> {
         match (other as &dyn Any).downcast_ref() {
             Some(other) => self.merge(other).map(drop),
-            None => {
-                self.base.merge_any(other)?;
-                self.exceptions.retain(|identity| {
-                    other.as_filter().is_some_and(|other| !other.contains_hash(identity[0]))
-                });
-                Ok(())
-            }
+            None => self.merge_parts(other, &Exceptions::new(self.any_hashing())).map(drop),
         }
     }
 
     fn writer(&self) -> Writer<'_> {
         let mut file = self.base.writer();
-        if !self.exceptions.is_empty() {
-            let mut exceptions: Vec<_> = self.exceptions.iter().copied().collect();
-            exceptions.sort_unstable();
-            file.section(EXCEPTIONS, bytemuck::cast_slice(&exceptions).to_vec());
-        }
+        self.exceptions.write(&mut file);
         file
     }
 

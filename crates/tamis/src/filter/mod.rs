@@ -7,21 +7,26 @@
 mod adapt;
 mod adaptive;
 mod bloom;
+mod exceptions;
 mod fixed;
 mod kinds;
 mod quotient;
 mod traits;
 mod two_place;
 
-pub use adapt::{Adapt, AdaptStats, AdaptiveCuckooFilter, MemoryMap, MemorySlots, Report, ReverseMap, SlotMap};
-pub use adaptive::Adaptive;
-pub(crate) use adaptive::EXCEPTIONS;
+pub use adapt::{
+    Adapt, AdaptStats, AdaptiveCuckooFilter, MemoryMap, MemorySlots, Report, ReverseMap, SlotMap,
+};
+pub use adaptive::{Adaptive, Ticket};
 pub use bloom::{
     BloomFilter, ClassicBloomFilter, CountingBloomFilter, ParquetValue, SharedBloomFilter,
     SplitBlockBloomFilter,
 };
+pub use exceptions::{Exceptions, Identity};
 pub use fixed::{FuseFilter, RibbonFilter, XorFilter};
 pub use kinds::{KINDS, Kind, Maker};
-pub use quotient::{AdaptiveQuotientFilter, GrowableFilter, QuotientEntry, QuotientFilter, TelescopingFilter};
+pub use quotient::{
+    AdaptiveQuotientFilter, GrowableFilter, QuotientEntry, QuotientFilter, TelescopingFilter,
+};
 pub use traits::{Count, Dynamic, Filter, Insert, Remove, Shared, Static};
 pub use two_place::{CuckooFilter, MortonFilter, SharedVectorQuotientFilter, VectorQuotientFilter};

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use fastrand::Rng;
 use tamis::Summary;
-use tamis::filter::{Adaptive, BloomFilter, KINDS};
+use tamis::filter::{Adapt, Adaptive, BloomFilter, KINDS, Report};
 
 use super::*;
 
@@ -76,4 +76,32 @@ fn a_plain_filter_does_not_open_without_its_exceptions() {
     assert!(BloomFilter::from_bytes(&(&filter as &dyn AnySummary).to_bytes()).is_ok());
     filter.hide("a");
     assert!(BloomFilter::from_bytes(&(&filter as &dyn AnySummary).to_bytes()).is_err());
+}
+
+#[test]
+fn a_report_that_an_insert_has_overtaken_is_ignored() {
+    for kind in KINDS {
+        let mut filter = adaptive(kind, 0..4000);
+        let mistakes = matching(&filter, 4000..60_000);
+        let ticket = filter.ticket();
+        filter.insert(mistakes[0]).unwrap();
+        let reports = mistakes.iter().map(|key| filter.report_since(ticket, key).unwrap());
+        let ignored = reports.filter(Option::is_none).count();
+        assert!(filter.contains(mistakes[0]) && ignored <= 5 + mistakes.len() / 100, "{}", kind.name);
+        assert!(matching(&filter, 4000..60_000).len() <= ignored, "{}", kind.name);
+    }
+}
+
+#[test]
+fn endless_reports_stay_within_the_budget_and_lose_no_member() {
+    let mut filter = adaptive(Kind::named("growable").unwrap(), 0..6000);
+    filter.set_budget(4096);
+    for key in matching(&filter, 6000..1_000_000) {
+        assert_eq!(filter.report_false_positive(key).unwrap(), Report::Fixed);
+        assert!(!filter.contains(key));
+    }
+    let stats = filter.stats();
+    assert!(stats.bits <= 8 * 4096 && stats.evictions > 5000, "{stats:?}");
+    assert_eq!(stats.fixes - stats.evictions, filter.exceptions() as u64);
+    assert_eq!(matching(&filter, 0..6000).len(), 6000);
 }

@@ -34,13 +34,18 @@ impl Args {
         };
         let edit = || filter::change(&self.file, secret.as_ref(), change, keys);
         let (changed, intake) = watch::with_progress(&settings.control, edit)?;
-        let (changed, file) = (grouped(changed), self.file.display());
+        let (members, changed, file) = (changed.members, grouped(changed.keys), self.file.display());
         report(
             &input,
             &intake,
             match change {
                 Change::Add => format!(" into {file}"),
                 Change::Remove => format!("; removed {changed} from {file}"),
+                Change::Learn if members > 0 => format!(
+                    "; {changed} no longer match {file}, and {} still do because they are members \
+                     (`tamis filter remove` takes those out)",
+                    grouped(members)
+                ),
                 Change::Learn => format!("; {changed} matched {file}, and no longer do"),
             },
         );

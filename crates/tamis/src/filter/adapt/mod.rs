@@ -3,13 +3,13 @@
 mod cuckoo;
 mod map;
 pub(super) mod mapped;
-pub(super) mod slots;
 mod memory;
+pub(super) mod slots;
 
 pub use self::cuckoo::AdaptiveCuckooFilter;
 pub use self::map::ReverseMap;
-pub use self::slots::{MemorySlots, SlotMap};
 pub use self::memory::MemoryMap;
+pub use self::slots::{MemorySlots, SlotMap};
 use crate::{Key, Result};
 
 /// What came of reporting a false positive.

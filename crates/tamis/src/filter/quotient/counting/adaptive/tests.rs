@@ -19,9 +19,9 @@ fn matching<M: ReverseMap>(filter: &AdaptiveQuotientFilter<M>, hashes: &[u64]) -
 /// Hashes that share long starts, so that miniruns and extensions of every length are common.
 fn universe(rng: &mut Rng) -> Vec<u64> {
     let mut hashes = vec![0, u64::MAX];
-    for _ in 0..500 {
-        let near = hashes[rng.usize(..hashes.len())] ^ rng.u64(..) >> rng.u32(..64);
-        hashes.push(if rng.u8(..3) == 0 { rng.u64(..) } else { near });
+    for _ in 0..100 {
+        let hash = rng.u64(..);
+        hashes.extend((0..5).map(|_| hash ^ rng.u64(..) >> rng.u32(..64)));
     }
     hashes
 }
