@@ -51,7 +51,7 @@ struct Shrank;
 impl FilePart {
     /// Fills `buffer` from `offset` in the file.
     pub fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
-        platform::read_exact_at(&self.file, buffer, offset).map_err(|cause| match cause.kind() {
+        tamis::format::read_at(&self.file, buffer, offset).map_err(|cause| match cause.kind() {
             io::ErrorKind::UnexpectedEof => io::Error::other(Shrank),
             _ => cause,
         })
@@ -206,7 +206,7 @@ impl Snapshot {
 #[cfg(unix)]
 mod platform {
     use std::os::fd::AsFd;
-    use std::os::unix::fs::{FileExt, MetadataExt};
+    use std::os::unix::fs::MetadataExt;
 
     use super::{File, Metadata, io};
 
@@ -217,15 +217,11 @@ mod platform {
     pub fn identity(metadata: &Metadata) -> (u64, u64) {
         (metadata.dev(), metadata.ino())
     }
-
-    pub fn read_exact_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
-        file.read_exact_at(buffer, offset)
-    }
 }
 
 #[cfg(windows)]
 mod platform {
-    use std::os::windows::fs::{FileExt, MetadataExt};
+    use std::os::windows::fs::MetadataExt;
     use std::os::windows::io::AsHandle;
 
     use super::{File, Metadata, io};
@@ -236,16 +232,5 @@ mod platform {
 
     pub fn identity(metadata: &Metadata) -> (u64, u64) {
         (0, metadata.creation_time())
-    }
-
-    pub fn read_exact_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
-        let mut done = 0;
-        while done < buffer.len() {
-            match file.seek_read(&mut buffer[done..], offset + done as u64)? {
-                0 => return Err(io::ErrorKind::UnexpectedEof.into()),
-                len => done += len,
-            }
-        }
-        Ok(())
     }
 }

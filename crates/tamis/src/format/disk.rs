@@ -23,7 +23,7 @@ fn replace_target(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<
         // A device or a pipe is written to, never replaced.
         return fill(&File::options().write(true).open(path)?);
     }
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let folder = folder(path);
     let temporary =
         tempfile::Builder::new().prefix(".tamis-").make_in(folder, |path| File::create_new(path))?;
     if let Some(existing) = existing {
@@ -33,6 +33,32 @@ fn replace_target(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<
     temporary.as_file().sync_all()?;
     temporary.persist(path)?;
     if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
+}
+
+/// A file without a name, on the disk that `path` is on. It is gone once closed, even after a crash.
+pub fn scratch(path: &Path) -> io::Result<File> {
+    if path.exists() && !path.is_file() { tempfile::tempfile() } else { tempfile::tempfile_in(folder(&target(path))) }
+}
+
+/// Fills `buffer` from `offset` in `file`. Several threads may do so at once.
+pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+    #[cfg(unix)]
+    return std::os::unix::fs::FileExt::read_exact_at(file, buffer, offset);
+    #[cfg(windows)]
+    {
+        let mut done = 0;
+        while done < buffer.len() {
+            match std::os::windows::fs::FileExt::seek_read(file, &mut buffer[done..], offset + done as u64)? {
+                0 => return Err(io::ErrorKind::UnexpectedEof.into()),
+                len => done += len,
+            }
+        }
+        Ok(())
+    }
+}
+
+fn folder(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 fn target(path: &Path) -> PathBuf {

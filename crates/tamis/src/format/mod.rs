@@ -6,8 +6,8 @@ mod reader;
 mod writer;
 
 pub use codec::{Decoder, Encoder};
-pub use disk::{Lock, replace};
-pub use reader::{Reader, is_summary};
+pub use disk::{Lock, read_at, replace, scratch};
+pub use reader::{Reader, is_on_disk, is_summary};
 pub use writer::Writer;
 
 use bytemuck::{Pod, Zeroable};
@@ -23,6 +23,8 @@ pub type Tag = [u8; 4];
 
 /// How every file starts. The high bit and the line end show up a transfer in text mode.
 pub const MAGIC: [u8; 8] = *b"\x89TAMIS\r\n";
+/// The kind whose container is followed by pages, which are read only when they are needed.
+pub const ON_DISK: &str = "on-disk";
 const ALIGNMENT: usize = 64;
 /// Each checksum covers this many bytes of a section.
 const PAGE: usize = 1 << 20;
@@ -41,6 +43,16 @@ struct Header {
     seed: u64,
     secret_check: u64,
     kind: [u8; 32],
+}
+
+impl Header {
+    fn directory_len(&self) -> u128 {
+        u128::from(self.sections) * size_of::<DirectoryEntry>() as u128
+    }
+
+    fn kind(&self) -> String {
+        self.kind.split(|&byte| byte == 0).next().unwrap_or_default().escape_ascii().to_string()
+    }
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]

@@ -19,6 +19,36 @@ pub fn is_summary(path: &Path) -> bool {
         && magic == MAGIC
 }
 
+/// Whether `path` is a regular file that begins like a filter of the kind [`ON_DISK`].
+pub fn is_on_disk(path: &Path) -> bool {
+    path.is_file() && File::open(path).and_then(|file| start_of(&file)).is_ok_and(|start| starts_on_disk(&start))
+}
+
+/// The bytes of the header, or as many as there are.
+fn start_of(file: &File) -> std::io::Result<Vec<u8>> {
+    let mut start = Vec::new();
+    file.take(size_of::<Header>() as u64).read_to_end(&mut start).map(|_| start)
+}
+
+fn header_of(bytes: &[u8]) -> Option<Header> {
+    bytes.get(..size_of::<Header>()).map(bytemuck::pod_read_unaligned)
+}
+
+fn starts_on_disk(bytes: &[u8]) -> bool {
+    header_of(bytes).is_some_and(|header| header.magic == MAGIC && header.kind() == ON_DISK)
+}
+
+/// Fails unless `bytes` begin like a summary that is read whole.
+fn check_start(bytes: &[u8]) -> Result<()> {
+    if starts_on_disk(bytes) {
+        return Err(Error::Mismatch(
+            "it is an on-disk filter, which `tamis filter` and `tamis_store::CascadeFilter::open` read from a file"
+                .into(),
+        ));
+    }
+    check_magic(bytes)
+}
+
 /// A saved summary whose lengths and checksums have been verified.
 #[derive(Debug)]
 pub struct Reader {
@@ -33,9 +63,8 @@ impl Reader {
     pub fn load(path: &Path, secret: Option<&Secret>) -> Result<Self> {
         let mut file = File::open(path)?;
         // A foreign file may be huge, so the magic is checked before anything is allocated.
-        let mut start = Vec::new();
-        (&mut file).take(MAGIC.len() as u64).read_to_end(&mut start)?;
-        check_magic(&start)?;
+        let mut start = start_of(&file)?;
+        check_start(&start)?;
         let metadata = file.metadata()?;
         if !metadata.is_file() {
             file.read_to_end(&mut start)?;
@@ -48,12 +77,37 @@ impl Reader {
 
     /// Maps the file at `path`. Nothing may write into it while its sections are in use.
     pub fn map(path: &Path, secret: Option<&Secret>) -> Result<Self> {
-        Self::parse(Buffer::map(&File::open(path)?)?, secret)
+        let bytes = Buffer::map(&File::open(path)?)?;
+        check_start(&bytes)?;
+        Self::parse(bytes, secret)
     }
 
     /// Reads a copy of `bytes`.
     pub fn from_bytes(bytes: &[u8], secret: Option<&Secret>) -> Result<Self> {
+        check_start(bytes)?;
         Self::parse(Buffer::from_slice(bytes), secret)
+    }
+
+    /// Reads the container at the front of a newly opened filter of the kind [`ON_DISK`], and says
+    /// at which byte it ends.
+    pub fn before_pages(file: &File, secret: Option<&Secret>) -> Result<(Self, u64)> {
+        let (start, size) = (start_of(file)?, file.metadata()?.len());
+        check_magic(&start)?;
+        let header = header_of(&start).ok_or_else(|| Error::Damaged("it is cut short".into()))?;
+        if header.kind() != ON_DISK {
+            return Err(Error::Mismatch(format!("its kind is {}, not {ON_DISK}", header.kind())));
+        }
+        let first_bytes = |len: u128| {
+            check(len <= size.into(), "it is cut short")?;
+            let mut bytes = Buffer::try_zeroed(len as usize)?;
+            read_at(file, &mut bytes, 0)?;
+            Ok::<_, Error>(bytes)
+        };
+        let directory = first_bytes(start.len() as u128 + header.directory_len())?;
+        let entries: &[DirectoryEntry] = bytemuck::cast_slice(&directory[start.len()..]);
+        let head = directory.len() as u128 + checksums_len(entries) + 4;
+        let end = entries.iter().fold(head, |end, entry| end.next_multiple_of(ALIGNMENT as u128) + u128::from(entry.len));
+        Ok((Self::parse(first_bytes(end)?, secret)?, end as u64))
     }
 
     /// The name of the summary's kind.
@@ -98,16 +152,14 @@ impl Reader {
     }
 
     fn parse(mut bytes: Buffer<u8>, secret: Option<&Secret>) -> Result<Self> {
-        check_magic(&bytes)?;
         let size = bytes.len();
         let header: Header = bytemuck::pod_read_unaligned(&front(&mut bytes, size_of::<Header>() as u128)?);
         if header.version > VERSION {
             return Err(Error::Newer(format!("the file has format version {}", header.version)));
         }
-        let directory = front(&mut bytes, u128::from(header.sections) * size_of::<DirectoryEntry>() as u128)?;
+        let directory = front(&mut bytes, header.directory_len())?;
         let entries: &[DirectoryEntry] = bytemuck::cast_slice(&directory);
-        let pages: u128 = entries.iter().map(|entry| u128::from(entry.len.div_ceil(PAGE as u64))).sum();
-        let checksums = front(&mut bytes, 4 * pages)?;
+        let checksums = front(&mut bytes, checksums_len(entries))?;
         let mut head = crc32fast::Hasher::new();
         [bytemuck::bytes_of(&header), &directory, &checksums].iter().for_each(|part| head.update(part));
         check(*front(&mut bytes, 4)? == head.finalize().to_le_bytes(), "its header fails its checksum")?;
@@ -133,7 +185,7 @@ impl Reader {
         }
         check(bytes.is_empty(), "there are bytes after its end")?;
 
-        let kind = header.kind.split(|&byte| byte == 0).next().unwrap_or_default().escape_ascii().to_string();
+        let kind = header.kind();
         let mut reader =
             Self { kind, hashing: hashing(&header, secret)?, settings: BTreeMap::new(), sections };
         if reader.has(SETTINGS) {
@@ -143,6 +195,10 @@ impl Reader {
         }
         Ok(reader)
     }
+}
+
+fn checksums_len(entries: &[DirectoryEntry]) -> u128 {
+    entries.iter().map(|entry| 4 * u128::from(entry.len.div_ceil(PAGE as u64))).sum()
 }
 
 fn check_magic(bytes: &[u8]) -> Result<()> {

@@ -33,7 +33,12 @@ impl<'a> Writer<'a> {
     }
 
     /// Writes the file.
-    pub fn finish(mut self, out: &mut dyn Write) -> io::Result<()> {
+    pub fn finish(self, out: &mut dyn Write) -> io::Result<()> {
+        self.finish_before_pages(1, out)
+    }
+
+    /// Writes the container, and zeros up to a multiple of `page` bytes.
+    pub fn finish_before_pages(mut self, page: usize, out: &mut dyn Write) -> io::Result<()> {
         if !self.settings.is_empty() {
             let mut settings = Encoder::default();
             settings.size(self.settings.len());
@@ -44,13 +49,13 @@ impl<'a> Writer<'a> {
         }
         let head = self.head();
         out.write_all(&head)?;
-        let mut last_len = head.len();
+        let mut end = head.len();
         for (_, bytes) in &self.sections {
-            out.write_all(&[0; ALIGNMENT][..last_len.wrapping_neg() % ALIGNMENT])?;
+            out.write_all(&[0; ALIGNMENT][..end.wrapping_neg() % ALIGNMENT])?;
             out.write_all(bytes)?;
-            last_len = bytes.len();
+            end = end.next_multiple_of(ALIGNMENT) + bytes.len();
         }
-        Ok(())
+        out.write_all(&vec![0; end.next_multiple_of(page) - end])
     }
 
     /// The header, the directory, the checksums of the sections, and a checksum of these three.
