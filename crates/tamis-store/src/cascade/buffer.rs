@@ -31,7 +31,13 @@ pub(super) struct Buffer {
 impl Buffer {
     /// One with no room, for fingerprints of `bits` bits.
     pub fn new(bits: u32) -> Self {
-        Self { slots: buffer::Buffer::zeroed(0), homes: 0, used: 0, count_bits: 64 - bits, excess: BTreeMap::new() }
+        Self {
+            slots: buffer::Buffer::zeroed(0),
+            homes: 0,
+            used: 0,
+            count_bits: 64 - bits,
+            excess: BTreeMap::new(),
+        }
     }
 
     pub fn len(&self) -> u64 {
@@ -51,7 +57,8 @@ impl Buffer {
     /// Makes more room if `bytes` allow it, and says whether it did.
     pub fn grow(&mut self, bytes: usize) -> Result<bool> {
         // Of 9 bytes a slot, half a byte is for the table before, and a quarter for the excess.
-        let sizes = std::iter::successors(Some(bytes / 9), |homes| Some(homes / GROWTH).filter(|&less| less >= TAIL));
+        let sizes =
+            std::iter::successors(Some(bytes / 9), |homes| Some(homes / GROWTH).filter(|&less| less >= TAIL));
         let Some(homes) = sizes.take_while(|&homes| homes > self.homes).last() else { return Ok(false) };
         let mut slots = buffer::Buffer::try_zeroed(homes + TAIL)?;
         let mut next = 0;
@@ -100,7 +107,8 @@ impl Buffer {
 
     pub fn count(&self, fingerprint: u64) -> i64 {
         let slot = self.find(fingerprint).map(|at| self.slots[at]);
-        slot.filter(|&slot| slot != 0 && slot >> self.count_bits == fingerprint).map_or(0, |slot| self.entry(slot).count)
+        slot.filter(|&slot| slot != 0 && slot >> self.count_bits == fingerprint)
+            .map_or(0, |slot| self.entry(slot).count)
     }
 
     /// Adds `step`, which is 1 or -1, and returns the count before; `None` if there is no room.

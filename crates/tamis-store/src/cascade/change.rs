@@ -22,7 +22,8 @@ impl CascadeFilter {
 
     /// Adds each key in order. After an error, those before the refused one are in the filter.
     pub fn insert_many<K: Key>(&mut self, keys: &[K]) -> Result<()> {
-        keys.chunks(self.plan.batch()).try_for_each(|keys| self.insert_hashed(&self.hashes(keys), |at| &keys[at]))
+        keys.chunks(self.plan.batch())
+            .try_for_each(|keys| self.insert_hashed(&self.hashes(keys), |at| &keys[at]))
     }
 
     /// The same for `key(i)`, whose hash is `hashes[i]`. Few of the keys are asked for.
@@ -68,7 +69,10 @@ impl CascadeFilter {
 
     fn full(&self) -> Error {
         let Plan { fpr, .. } = self.plan;
-        Error::Full(format!("the filter is full: it holds {} different keys at the rate {fpr}", self.capacity()))
+        Error::Full(format!(
+            "the filter is full: it holds {} different keys at the rate {fpr}",
+            self.capacity()
+        ))
     }
 
     /// Removes one copy of `key`, and says whether there was one.
@@ -171,7 +175,8 @@ impl CascadeFilter {
         self.hashing.check_same(&other.hashing)?;
         let (bits, fpr) = (self.plan.bits.min(other.plan.bits), self.plan.fpr.min(other.plan.fpr));
         let plan = Plan { bits, fpr, memory: self.plan.memory.max(other.plan.memory) };
-        let [ours, theirs] = [&*self, other].map(|side| stream::shortened(side.entries(0), side.plan.bits - bits));
+        let [ours, theirs] =
+            [&*self, other].map(|side| stream::shortened(side.entries(0), side.plan.bits - bits));
         let level = Level::write(stream::sum(ours, [theirs].into_iter()), &self.path, &self.counters)?;
         if level.entries > plan.capacity() {
             return Err(Error::Full(format!(

@@ -37,7 +37,8 @@ impl CascadeFilter {
         let size = file.metadata()?.len();
         let (mut head, end) = Reader::before_pages(&file, secret)?;
         let (plan, keys, exact, shapes) = head.decode(SHAPE, |from| {
-            let plan = Plan { bits: from.number()?, fpr: f64::from_bits(from.word()?), memory: from.number()? };
+            let plan =
+                Plan { bits: from.number()?, fpr: f64::from_bits(from.word()?), memory: from.number()? };
             let (keys, exact) = (from.number()?, from.flag()?);
             let shapes = (0..from.count()?).map(|_| Ok((from.number()?, from.number()?, from.flag()?)));
             Ok((plan, keys, exact, shapes.collect::<Result<Vec<(usize, u64, bool)>>>()?))
@@ -58,9 +59,20 @@ impl CascadeFilter {
         let mut index = &index[..];
         for (pages, entries, has_removals) in shapes {
             let firsts = index.split_off(..pages).unwrap_or_default().to_vec();
-            let ascend = firsts.is_sorted_by(|a, b| a < b) && firsts.last().is_some_and(|last| last >> plan.bits == 0);
-            check(ascend && (1..=(8 * PAGE * pages) as u64).contains(&entries), "its index does not fit its levels")?;
-            filter.levels.push(Level { home: home.clone(), start, firsts, entries, has_removals, kept: Vec::new() });
+            let ascend =
+                firsts.is_sorted_by(|a, b| a < b) && firsts.last().is_some_and(|last| last >> plan.bits == 0);
+            check(
+                ascend && (1..=(8 * PAGE * pages) as u64).contains(&entries),
+                "its index does not fit its levels",
+            )?;
+            filter.levels.push(Level {
+                home: home.clone(),
+                start,
+                firsts,
+                entries,
+                has_removals,
+                kept: Vec::new(),
+            });
             start += (pages * PAGE) as u64;
         }
         check(index.is_empty(), "its index does not fit its levels")?;
@@ -100,19 +112,22 @@ impl CascadeFilter {
         }
         let mut head = Writer::new(Self::KIND, &self.hashing);
         head.section(SHAPE, shape.finish());
-        let firsts: Vec<&[u8]> = self.levels.iter().map(|level| bytemuck::cast_slice(&level.firsts)).collect();
+        let firsts: Vec<&[u8]> =
+            self.levels.iter().map(|level| bytemuck::cast_slice(&level.firsts)).collect();
         head.section(FIRSTS, firsts.concat());
 
         let mut unreadable = None;
         let saved = format::replace(&self.path, |out| {
             head.finish_before_pages(PAGE, out)?;
-            self.levels.iter().try_for_each(|level| level.copy(|pages| out.write_all(pages))).map_err(|error| {
-                if let Error::Io(unwritable) = error {
-                    return unwritable;
-                }
-                unreadable = Some(error);
-                io::ErrorKind::InvalidData.into()
-            })
+            self.levels.iter().try_for_each(|level| level.copy(|pages| out.write_all(pages))).map_err(
+                |error| {
+                    if let Error::Io(unwritable) = error {
+                        return unwritable;
+                    }
+                    unreadable = Some(error);
+                    io::ErrorKind::InvalidData.into()
+                },
+            )
         });
         unreadable.map_or(saved, Err)?;
         self.counters.bytes_written.fetch_add(self.stats().disk, Relaxed);

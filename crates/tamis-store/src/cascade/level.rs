@@ -87,12 +87,12 @@ impl Level {
     fn read(&self, from: usize, pages: &mut [Page]) -> Result<()> {
         let Home { file, name, counters } = &*self.home;
         counters.pages_read.fetch_add(pages.len() as u64, Relaxed);
-        format::read_at(file, bytemuck::cast_slice_mut(pages), self.start + (from * PAGE) as u64).map_err(|error| {
-            match error.kind() {
+        format::read_at(file, bytemuck::cast_slice_mut(pages), self.start + (from * PAGE) as u64).map_err(
+            |error| match error.kind() {
                 io::ErrorKind::UnexpectedEof => self.damaged(from, "is cut short"),
                 _ => Error::from(error).in_file(name),
-            }
-        })?;
+            },
+        )?;
         let unsound = pages.iter().zip(from..).find(|(page, at)| !page.is_sound(self.firsts[*at]));
         unsound.map_or(Ok(()), |(_, at)| Err(self.damaged(at, "fails its checksum")))
     }
@@ -115,9 +115,16 @@ impl Level {
 
     /// Adds its count to each of `probes` that is `wanted`. They ascend, so no page is read twice.
     #[inline(always)]
-    pub fn add_counts(&self, simd: impl Simd, mut probes: &mut [Probe], wanted: impl Fn(&Probe) -> bool) -> Result<()> {
+    pub fn add_counts(
+        &self,
+        simd: impl Simd,
+        mut probes: &mut [Probe],
+        wanted: impl Fn(&Probe) -> bool,
+    ) -> Result<()> {
         let (mut spare, mut next) = ([Page::zeroed()], 0);
-        while let Some(skipped) = probes.iter().position(|probe| wanted(probe) && probe.fingerprint >= self.firsts[0]) {
+        while let Some(skipped) =
+            probes.iter().position(|probe| wanted(probe) && probe.fingerprint >= self.firsts[0])
+        {
             probes = &mut probes[skipped..];
             let reached = |first: &u64| *first <= probes[0].fingerprint;
             let near = (next + 8).min(self.firsts.len());
@@ -147,7 +154,15 @@ impl Level {
     /// Its entries, whose fingerprints have `bits` bits.
     pub fn stream(&self, bits: u32) -> Box<dyn Stream + '_> {
         let pages = vec![Page::zeroed(); RUN.min(self.firsts.len())];
-        Box::new(Entries { level: self, pages, at: 0, unread: 0, place: Place::default(), least: 0, limit: 1 << bits })
+        Box::new(Entries {
+            level: self,
+            pages,
+            at: 0,
+            unread: 0,
+            place: Place::default(),
+            least: 0,
+            limit: 1 << bits,
+        })
     }
 }
 

@@ -171,7 +171,12 @@ impl CascadeFilter {
 
     /// Answers for `key(i)`, whose hash is `hashes[i]`. Few of the keys are asked for. The batch is
     /// taken whole, at 28 bytes a key beside the budget.
-    pub fn contains_hashed<K: Key>(&self, hashes: &[u64], key: impl Fn(usize) -> K, found: &mut [bool]) -> Result<()> {
+    pub fn contains_hashed<K: Key>(
+        &self,
+        hashes: &[u64],
+        key: impl Fn(usize) -> K,
+        found: &mut [bool],
+    ) -> Result<()> {
         let _ = key;
         for probe in self.look_up(hashes, false)? {
             found[probe.at as usize] = probe.count > 0;

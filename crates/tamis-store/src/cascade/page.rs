@@ -207,7 +207,9 @@ impl<'a> Ranks<'a> {
             let word = self.words.get(self.at)? ^ self.flip;
             let through = self.before + u64::from(word.count_ones());
             if rank < through {
-                return Some(64 * self.at as u64 + u64::from(select(simd, word, (rank - self.before) as u32)) + 1);
+                return Some(
+                    64 * self.at as u64 + u64::from(select(simd, word, (rank - self.before) as u32)) + 1,
+                );
             }
             (self.at, self.before) = (self.at + 1, through);
         }
@@ -229,9 +231,12 @@ impl Search<'_> {
         let (high, low) = (offset >> page.low_bits, offset & ((1 << page.low_bits) - 1));
         let Some(position) = self.highs.after(simd, high) else { return 0 };
         let shares_high = |at: &u64| page.bits(page.ends[0], at + high) & 1 == 1;
-        let found = (position - high..page.entries.into()).take_while(shares_high).find(|&at| page.low(at) == low);
+        let found =
+            (position - high..page.entries.into()).take_while(shares_high).find(|&at| page.low(at) == low);
         match found {
-            Some(at) if page.has_counts() => self.lengths.after(simd, at).map_or(1, |from| page.count(at, from).0),
+            Some(at) if page.has_counts() => {
+                self.lengths.after(simd, at).map_or(1, |from| page.count(at, from).0)
+            }
             found => found.is_some().into(),
         }
     }

@@ -62,7 +62,8 @@ impl Stream for Sum<'_> {
                 len += i + j;
             }
             while let (Some(a), Some(b), Some(entry)) = (left.get(i), right.get(j), out.get_mut(len)) {
-                let (from_left, from_right) = (a.fingerprint <= b.fingerprint, b.fingerprint <= a.fingerprint);
+                let (from_left, from_right) =
+                    (a.fingerprint <= b.fingerprint, b.fingerprint <= a.fingerprint);
                 let count = select_unpredictable(from_left, a.count, 0)
                     .saturating_add(select_unpredictable(from_right, b.count, 0));
                 *entry = Entry { fingerprint: a.fingerprint.min(b.fingerprint), count };

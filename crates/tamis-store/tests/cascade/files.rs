@@ -45,7 +45,8 @@ fn any_damage_is_an_error_that_names_the_file() {
     let members = keys(0..17_010);
     let fails = |bytes: &[u8]| {
         fs::write(&path, bytes).unwrap();
-        let error = CascadeFilter::open(&path, None).and_then(|filter| matches(&filter, &members)).unwrap_err();
+        let error =
+            CascadeFilter::open(&path, None).and_then(|filter| matches(&filter, &members)).unwrap_err();
         assert!(error.to_string().contains("damaged.tamis"), "{error}");
         assert!(CascadeFilter::open(&path, None).and_then(|mut filter| filter.save()).is_err());
         assert!(CascadeFilter::open(&path, None).and_then(|mut filter| filter.verify()).is_err());
@@ -82,7 +83,8 @@ fn nonsense_under_a_right_checksum_never_panics() {
         page[..4].copy_from_slice(&checksum.to_le_bytes());
         fs::write(&path, bytes).unwrap();
         let mut filter = CascadeFilter::open(&path, None).unwrap();
-        let results = [matches(&filter, &keys(0..3000)).err(), filter.compact().err(), filter.insert(1).err()];
+        let results =
+            [matches(&filter, &keys(0..3000)).err(), filter.compact().err(), filter.insert(1).err()];
         refused += u32::from(results.iter().any(Option::is_some));
     }
     assert!(refused > 200, "{refused}");
@@ -125,7 +127,8 @@ fn the_wrong_way_to_open_a_file_names_the_right_one() {
 
     let secret = Secret::new(b"sixteen bytes or more").unwrap();
     let hashing = Hashing::with_seed(7).with_secret(secret);
-    let mut filter = CascadeFilter::create(&path, &CascadeOptions { hashing, ..CascadeOptions::new(10, 0.01) }).unwrap();
+    let mut filter =
+        CascadeFilter::create(&path, &CascadeOptions { hashing, ..CascadeOptions::new(10, 0.01) }).unwrap();
     filter.insert("a").and_then(|()| filter.save()).unwrap();
     assert!(matches!(CascadeFilter::open(&path, None).err().unwrap().cause(), Error::SecretNeeded));
     assert!(CascadeFilter::open(&path, Some(&secret)).unwrap().contains("a").unwrap());

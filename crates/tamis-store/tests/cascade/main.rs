@@ -13,7 +13,8 @@ const MIB: usize = 1 << 20;
 
 /// An empty filter with the least budget there is.
 fn small(path: &Path, capacity: u64, fpr: f64) -> CascadeFilter {
-    CascadeFilter::create(path, &CascadeOptions { memory: MIB, ..CascadeOptions::new(capacity, fpr) }).unwrap()
+    CascadeFilter::create(path, &CascadeOptions { memory: MIB, ..CascadeOptions::new(capacity, fpr) })
+        .unwrap()
 }
 
 fn keys(range: Range<u64>) -> Vec<u64> {

@@ -131,7 +131,8 @@ fn repeats_use_none_of_the_capacity_and_a_full_filter_keeps_its_rate() {
 fn hashes_that_are_far_from_even_are_all_kept() {
     let folder = tempfile::tempdir().unwrap();
     let mut filter = small(&folder.path().join("f"), 100_000, 1e-6);
-    let hashes: Vec<_> = (0..5000u64).flat_map(|step| [step << 30, !(step << 30), 1 << 63 | step << 30]).collect();
+    let hashes: Vec<_> =
+        (0..5000u64).flat_map(|step| [step << 30, !(step << 30), 1 << 63 | step << 30]).collect();
     filter.insert_hashed(&hashes, |at| at).unwrap();
     assert_eq!(filter.count_hashes(&hashes).unwrap(), vec![1; hashes.len()]);
 }
@@ -143,7 +144,7 @@ fn settings_out_of_range_are_refused() {
         (10, f64::NAN, 1 << 20, "above 0"),
         (u64::MAX, 0.01, 1 << 20, "cannot reach"),
         (10, 0.01, 1000, "at least 1MiB"),
-        (1 << 30, 0.001, 1 << 20, "at least 85MiB"),
+        (1 << 30, 0.001, 1 << 20, "at least 86MiB"),
     ] {
         let options = CascadeOptions { memory, ..CascadeOptions::new(capacity, fpr) };
         let error = CascadeFilter::create("unused", &options).err().unwrap().to_string();

@@ -41,5 +41,8 @@ fn eight_times_the_budget_takes_at_most_one_page_of_each_level_for_a_query() {
     filter.insert_many(&keys(total..total + 100)).unwrap();
     filter.save().unwrap();
     assert_eq!(filter.stats().bytes_written - before, 4096 + filter.stats().disk);
-    assert_eq!(matches(&CascadeFilter::open(&path, None).unwrap(), &keys(total - 100..total + 100)).unwrap(), 200);
+    assert_eq!(
+        matches(&CascadeFilter::open(&path, None).unwrap(), &keys(total - 100..total + 100)).unwrap(),
+        200
+    );
 }

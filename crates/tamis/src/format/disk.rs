@@ -37,7 +37,11 @@ fn replace_target(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<
 
 /// A file without a name, on the disk that `path` is on. It is gone once closed, even after a crash.
 pub fn scratch(path: &Path) -> io::Result<File> {
-    if path.exists() && !path.is_file() { tempfile::tempfile() } else { tempfile::tempfile_in(folder(&target(path))) }
+    if path.exists() && !path.is_file() {
+        tempfile::tempfile()
+    } else {
+        tempfile::tempfile_in(folder(&target(path)))
+    }
 }
 
 /// Fills `buffer` from `offset` in `file`. Several threads may do so at once.

@@ -21,7 +21,8 @@ pub fn is_summary(path: &Path) -> bool {
 
 /// Whether `path` is a regular file that begins like a filter of the kind [`ON_DISK`].
 pub fn is_on_disk(path: &Path) -> bool {
-    path.is_file() && File::open(path).and_then(|file| start_of(&file)).is_ok_and(|start| starts_on_disk(&start))
+    path.is_file()
+        && File::open(path).and_then(|file| start_of(&file)).is_ok_and(|start| starts_on_disk(&start))
 }
 
 /// The bytes of the header, or as many as there are.
@@ -106,7 +107,9 @@ impl Reader {
         let directory = first_bytes(start.len() as u128 + header.directory_len())?;
         let entries: &[DirectoryEntry] = bytemuck::cast_slice(&directory[start.len()..]);
         let head = directory.len() as u128 + checksums_len(entries) + 4;
-        let end = entries.iter().fold(head, |end, entry| end.next_multiple_of(ALIGNMENT as u128) + u128::from(entry.len));
+        let end = entries
+            .iter()
+            .fold(head, |end, entry| end.next_multiple_of(ALIGNMENT as u128) + u128::from(entry.len));
         Ok((Self::parse(first_bytes(end)?, secret)?, end as u64))
     }
 
