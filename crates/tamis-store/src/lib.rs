@@ -1,5 +1,15 @@
 //! Filters on disk, and a key-value store behind a filter that learns.
 
 mod cascade;
+mod database;
+mod map;
+mod options;
+mod store;
 
 pub use cascade::{CascadeFilter, CascadeOptions, CascadeStats};
+pub use database::Traffic;
+pub use map::DiskMap;
+pub use options::{Durability, Options};
+pub use store::{FilteredStore, StoreStats};
+#[doc(hidden)]
+pub use store::{Records, Snapshot};
