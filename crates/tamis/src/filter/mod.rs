@@ -26,7 +26,7 @@ pub use exceptions::{Exceptions, Identity};
 pub use fixed::{FuseFilter, RibbonFilter, XorFilter};
 pub use kinds::{KINDS, Kind, Maker};
 pub use quotient::{
-    AdaptiveQuotientFilter, GrowableFilter, QuotientEntry, QuotientFilter, TelescopingFilter,
+    AdaptiveQuotientFilter, BroomFilter, GrowableFilter, QuotientEntry, QuotientFilter, TelescopingFilter,
 };
 pub use traits::{Count, Dynamic, Filter, Insert, Remove, Shared, Static};
 pub use two_place::{CuckooFilter, MortonFilter, SharedVectorQuotientFilter, VectorQuotientFilter};

@@ -2,9 +2,13 @@
 
 use std::cell::Cell;
 use std::io;
+use std::ops::RangeInclusive;
 use std::rc::Rc;
 
-use tamis::filter::{Adapt, AdaptiveCuckooFilter, MemorySlots, Report, SlotMap, TelescopingFilter};
+use tamis::filter::{
+    Adapt, AdaptiveCuckooFilter, BroomFilter, MemoryMap, MemorySlots, Report, ReverseMap, SlotMap,
+    TelescopingFilter,
+};
 use tamis::{Error, Hashing, Result};
 
 /// Counts the calls of a map, and fails those that it is told to.
@@ -37,6 +41,21 @@ impl SlotMap for Wired<MemorySlots> {
     }
 }
 
+impl ReverseMap for Wired<MemoryMap> {
+    fn put(&mut self, hashes: &[u64]) -> Result<()> {
+        self.1.pass().and_then(|()| self.0.put(hashes))
+    }
+
+    fn remove(&mut self, hash: u64) -> Result<bool> {
+        self.1.pass().and_then(|()| self.0.remove(hash))
+    }
+
+    /// Fails after the visits, when the filter has seen the records.
+    fn scan(&self, range: RangeInclusive<u64>, visit: &mut dyn FnMut(u64, u64)) -> Result<()> {
+        self.0.scan(range, visit).and_then(|()| self.1.pass())
+    }
+}
+
 /// Makes a filter from a capacity, a rate, a seed and the wire to its map.
 type Make<F> = fn(u64, f64, u64, &Rc<Wire>) -> Result<F>;
 
@@ -63,8 +82,9 @@ fn follows_the_model<F: Adapt>(make: Make<F>, one_in: u64) {
         let capacity = [1, 20, 100, 300][seed as usize % 4];
         let mut filter = make(capacity, [0.4, 0.1, 0.02][seed as usize % 3], seed, &wire).unwrap();
         let mut members = Vec::new();
-        wire.one_in.set(one_in);
         for step in 0..4000 {
+            // Every other step fails seldom, so that changes with many calls of the map get through too.
+            wire.one_in.set(one_in * (1 + step % 2 * 20));
             let known = random.choice(&members).copied().filter(|_| random.u8(..8) == 0);
             let key = known.unwrap_or_else(|| random.u64(..20 * capacity + 200));
             let outcome = match random.u8(..8) {
@@ -182,4 +202,37 @@ macro_rules! suite {
     )*};
 }
 
-suite!(cuckoo: AdaptiveCuckooFilter<MemorySlots>, telescoping: TelescopingFilter<MemorySlots>);
+suite!(cuckoo: AdaptiveCuckooFilter<MemorySlots>, telescoping: TelescopingFilter<MemorySlots>, broom: BroomFilter<MemoryMap>);
+
+#[test]
+fn a_broom_filter_learns_without_end_in_bounded_memory() {
+    const KEYS: u64 = 2500;
+    let mut filter = filled(broom::MAKE, KEYS, 0.02, &Rc::default());
+    let (at_first, mut most) = (filter.memory(), 0);
+    for key in KEYS..1_000_000 {
+        assert_ne!(filter.report_false_positive(key).unwrap(), Report::BudgetSpent);
+        // Members are replaced too, which leaves ghosts.
+        if key % 10 == 0 {
+            let old = (key - KEYS) / 10;
+            let named = |number: u64| if number < KEYS { number } else { !number };
+            assert!(filter.remove(named(old)).unwrap());
+            filter.insert(named(old + KEYS)).unwrap();
+            most = most.max(filter.memory());
+        }
+    }
+    assert!(filter.stats().fixes > 4 * KEYS);
+    assert!(most < at_first + KEYS as usize, "from {at_first} to {most} bytes");
+}
+
+#[test]
+fn a_broom_filter_keeps_its_fixes_when_keys_are_removed_and_inserted_again() {
+    let mut filter = filled(broom::MAKE, 50_000, 0.002, &Rc::default());
+    let wrong = matching(&filter, 50_000..150_000);
+    wrong.iter().for_each(|key| _ = filter.report_false_positive(key).unwrap());
+    for key in 0..50_000 {
+        assert!(filter.remove(key).unwrap());
+        filter.insert(key).unwrap();
+    }
+    let revived = matching(&filter, wrong.iter().copied()).len();
+    assert!(wrong.len() > 150 && revived < 3, "{revived} of {}", wrong.len());
+}

@@ -1,6 +1,7 @@
 //! Quotient filters: fingerprints kept in order in one table, which can therefore be listed,
 //! merged and rebuilt at another size without the keys.
 
+mod broom;
 mod compiled;
 mod counting;
 mod fill;
@@ -9,6 +10,7 @@ mod lookup;
 mod table;
 mod telescoping;
 
+pub use broom::BroomFilter;
 pub use counting::{AdaptiveQuotientFilter, QuotientEntry, QuotientFilter};
 pub use growable::GrowableFilter;
 pub use telescoping::TelescopingFilter;

@@ -6,7 +6,7 @@
 //! that together they spend only a portion of the rate that is left.
 
 mod plan;
-mod prefix;
+pub(super) mod prefix;
 mod probe;
 mod shard;
 #[cfg(test)]
