@@ -6,6 +6,7 @@ mod filters;
 mod keys;
 mod measure;
 mod overview;
+mod plot;
 mod sketches;
 
 use clap::{Parser, Subcommand};

@@ -43,6 +43,14 @@ impl Samples {
         Self(self.0.chunks(len).map(|run| run.iter().sum::<f64>() / run.len() as f64).collect())
     }
 
+    pub fn mean(&self) -> f64 {
+        self.0.iter().sum::<f64>() / self.0.len() as f64
+    }
+
+    pub fn worst(&self) -> f64 {
+        self.0.iter().copied().fold(f64::MIN, f64::max)
+    }
+
     pub fn median(&self) -> f64 {
         let mut sorted = self.0.clone();
         sorted.sort_by(f64::total_cmp);

@@ -1,6 +1,6 @@
 //! Every kind of filter at one rate: a table, and a plot of speed against size.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use plotters::prelude::*;
@@ -8,6 +8,7 @@ use tamis::Hashing;
 use tamis::filter::{Filter, KINDS, Kind, Maker};
 
 use crate::measure::{Plan, Samples, percent, print_table};
+use crate::plot;
 
 /// How many keys are looked up in a turn.
 const PROBES: u64 = 1_000_000;
@@ -88,10 +89,13 @@ pub fn run(plan: &Plan, options: &Options) -> Result<()> {
     });
     let title = format!("{} million keys at a rate of {}%", options.keys as f64 / 1e6, 100.0 * options.fpr);
     print_table(&title, &["", "false positives", "bits per key", "build, ns", "hit, ns", "miss, ns"], rows);
-    options.plot.as_ref().map_or(Ok(()), |path| plot(path, &title, &entries))
+    options
+        .plot
+        .as_ref()
+        .map_or(Ok(()), |path| plot::page(path, (860, 560), |page| draw(page, &title, &entries)))
 }
 
-fn plot(path: &Path, title: &str, entries: &[Entry]) -> Result<()> {
+fn draw(page: &plot::Area, title: &str, entries: &[Entry]) -> Result<()> {
     let point = |entry: &Entry| (entry.bits_per_key, entry.hit.median().midpoint(entry.miss.median()));
     let (bits, times): (Vec<_>, Vec<_>) = entries.iter().map(point).unzip();
     let most = |figures: &[f64]| figures.iter().copied().fold(0.0, f64::max);
@@ -99,25 +103,8 @@ fn plot(path: &Path, title: &str, entries: &[Entry]) -> Result<()> {
     let sizes = (0.85 * least_bits..1.5 * most(&bits))
         .log_scale()
         .with_key_points(vec![4.0, 6.0, 8.0, 10.0, 12.0, 16.0, 24.0, 32.0, 48.0, 64.0]);
-    let page = SVGBackend::new(path, (860, 560)).into_drawing_area();
-    page.fill(&WHITE)?;
-    let mut chart = ChartBuilder::on(&page)
-        .caption(title, ("sans-serif", 22))
-        .margin(16)
-        .x_label_area_size(48)
-        .y_label_area_size(56)
-        .build_cartesian_2d(sizes, 0.0..1.1 * most(&times))?;
-    let whole = |figure: &f64| format!("{figure:.0}");
-    chart
-        .configure_mesh()
-        .max_light_lines(0)
-        .bold_line_style(RGBColor(232, 232, 232))
-        .label_style(("sans-serif", 16))
-        .x_label_formatter(&whole)
-        .y_label_formatter(&whole)
-        .x_desc("bits per key")
-        .y_desc("ns per look-up, half of them hits")
-        .draw()?;
+    let times_axis = (0.0..1.1 * most(&times), "ns per look-up, half of them hits");
+    let mut chart = plot::chart(page, title, (sizes, "bits per key"), times_axis)?;
     chart.draw_series(entries.iter().map(|entry| {
         // A name stands to the right of its point, or above it if another point is in the way.
         let (x, y) = point(entry);
@@ -125,9 +112,8 @@ fn plot(path: &Path, title: &str, entries: &[Entry]) -> Result<()> {
             .iter()
             .map(point)
             .any(|other| x < other.0 && other.0 < 1.3 * x && (other.1 - y).abs() < 0.03 * most(&times));
-        let name =
-            Text::new(entry.filter.kind(), if crowded { (-24, -22) } else { (8, -6) }, ("sans-serif", 16));
-        EmptyElement::at(point(entry)) + Circle::new((0, 0), 4, RGBColor(31, 94, 168).filled()) + name
+        let name = Text::new(entry.filter.kind(), if crowded { (-24, -22) } else { (8, -6) }, plot::FONT);
+        EmptyElement::at(point(entry)) + Circle::new((0, 0), 4, plot::BLUE.filled()) + name
     }))?;
-    Ok(page.present()?)
+    Ok(())
 }

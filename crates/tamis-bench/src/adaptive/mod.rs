@@ -1,12 +1,28 @@
 //! Filters that learn from their false positives, and filters on disk: a file for each experiment.
 
+mod costs;
+mod errors;
+mod learners;
+mod queries;
+
+use std::path::PathBuf;
+
 use anyhow::Result;
 
 use crate::measure::Plan;
 
 #[derive(clap::Args)]
-pub struct Options {}
+pub struct Options {
+    /// How many salts to count false positives under. Zipfian queries get 40 times as many, or 8 with churn
+    #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u64).range(1..=10_000))]
+    salts: u64,
+    /// Draw the false positives over time into this SVG file
+    #[arg(long, value_name = "FILE")]
+    plot: Option<PathBuf>,
+}
 
-pub fn run(_plan: &Plan, _options: &Options) -> Result<()> {
+pub fn run(plan: &Plan, options: &Options) -> Result<()> {
+    costs::run(plan)?;
+    errors::run(plan, options.salts, options.plot.as_deref())?;
     Ok(())
 }
