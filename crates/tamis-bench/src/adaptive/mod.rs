@@ -22,6 +22,7 @@ pub struct Options {
 }
 
 pub fn run(plan: &Plan, options: &Options) -> Result<()> {
+    crate::filters::run_adaptive(plan)?;
     costs::run(plan)?;
     errors::run(plan, options.salts, options.plot.as_deref())?;
     Ok(())

@@ -11,6 +11,7 @@ mod shared;
 
 use anyhow::Result;
 
+pub use self::quotient::run_adaptive;
 use crate::measure::Plan;
 
 pub fn run(plan: &Plan) -> Result<()> {

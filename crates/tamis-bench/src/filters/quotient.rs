@@ -5,7 +5,7 @@ use std::hint::black_box;
 use anyhow::{Result, anyhow};
 use scalable_cuckoo_filter::ScalableCuckooFilter;
 use tamis::Hashing;
-use tamis::filter::{GrowableFilter, QuotientFilter};
+use tamis::filter::{AdaptiveQuotientFilter, GrowableFilter, QuotientFilter};
 use tamis::prelude::*;
 
 use super::harness::{Batch, Contender, Named, Single, answer_each, filled_case};
@@ -29,6 +29,29 @@ pub fn run(plan: &Plan) -> Result<()> {
         filled_case(plan, "Growable filter grown 1,000-fold", turns, NEARLY_LOADED, turns, grown)?;
     }
     size_over_growth(plan)
+}
+
+/// The adaptive filter beside the counting one whose code it shares.
+pub fn run_adaptive(plan: &Plan) -> Result<()> {
+    [1, 128]
+        .into_iter()
+        .try_for_each(|turns| filled_case(plan, "Adaptive quotient filter", turns, LOADED, turns, adaptive))
+}
+
+fn adaptive(keys: usize) -> Result<Vec<Named<u64>>> {
+    let plain = QuotientFilter::new(keys as u64, QUOTIENT_FPR)?;
+    let fresh = AdaptiveQuotientFilter::new(keys as u64 + 1, QUOTIENT_FPR)?;
+    // One fix puts a filter on the paths that look for extensions.
+    let mut taught = fresh.clone();
+    taught.insert_hash(0).and_then(|()| taught.report_hash(1))?;
+    let mut all: Vec<Named<u64>> = vec![
+        ("counting, batch", Box::new(Batch(plain.clone()))),
+        ("counting, single", Box::new(Single(plain.clone()))),
+    ];
+    all.extend(beside_qfilter(fresh, qfilter::Filter::new(keys as u64, 1.0 / 256.0))?);
+    (all[2].0, all[3].0) = ("adaptive, batch", "adaptive, single");
+    all.insert(4, ("adaptive after a fix, batch", Box::new(Batch(taught))));
+    Ok(all)
 }
 
 /// Copying touches every page, so no insert pays for a fault.
