@@ -202,6 +202,11 @@ impl Threads {
     }
 }
 
+/// `size`, or the most that can be addressed.
+pub fn bytes(size: ByteSize) -> usize {
+    usize::try_from(size.as_u64()).unwrap_or(usize::MAX)
+}
+
 /// What a question may spend.
 #[derive(Args)]
 #[command(next_help_heading = "Memory and threads")]
@@ -221,7 +226,7 @@ pub struct Budget {
 impl Budget {
     pub fn settings(&self) -> Settings {
         Settings {
-            memory: usize::try_from(self.memory.as_u64()).unwrap_or(usize::MAX),
+            memory: bytes(self.memory),
             one_pass: self.one_pass,
             hashing: self.hashes.seeded(),
             ..self.threads.settings()

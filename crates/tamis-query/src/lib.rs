@@ -28,6 +28,7 @@ pub mod filter;
 mod pass;
 mod period;
 mod questions;
+mod saved;
 mod scan;
 mod settings;
 
@@ -39,5 +40,6 @@ pub use questions::distinct::DistinctQuery;
 pub use questions::persistent::{PersistentQuery, PersistentRow};
 pub use questions::quantiles::{QuantileQuery, QuantileRow};
 pub use questions::top::{TopQuery, TopRow};
+pub use saved::Saved;
 pub use scan::{FieldScan, Scan, ScanQuery};
 pub use settings::{Control, Grouping, Progress, Settings};

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::Serialize;
-use tamis::{Fact, Facts, Registry};
+use tamis::{Fact, Facts};
+use tamis_query::Saved;
 
 use crate::flags::SecretFile;
 use crate::output::screen::{FAINT, Grid, Line, PLAIN};
@@ -24,13 +25,14 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: &mut Stdout) -> Result<()> {
-        let summary = Registry::default().load(&self.file, self.secret.read()?.as_ref())?;
-        let hashing = summary.any_hashing();
+        let mut summary = Saved::load(&self.file, self.secret.read()?.as_ref())?;
+        summary.verify()?;
+        let hashing = summary.hashing();
         let mut facts = vec![
             ("kind", Fact::Text(summary.kind().into())),
             ("bytes", Fact::Count(self.file.metadata()?.len())),
         ];
-        facts.extend(summary.any_facts());
+        facts.extend(summary.facts());
         facts.extend([
             ("seed", Fact::Count(hashing.seed())),
             ("secret", Fact::Flag(hashing.secret().is_some())),

@@ -1,12 +1,13 @@
 //! `tamis merge`.
 
-use std::any::Any;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 use same_file::is_same_file;
-use tamis::filter::{Adaptive, GrowableFilter, Kind, Maker};
-use tamis::{AnySummary, Fact, Registry, Secret, Summary};
+use tamis::filter::{GrowableFilter, Kind, Maker};
+use tamis::format::is_on_disk;
+use tamis::{Error, Fact, Secret, Summary};
+use tamis_query::Saved;
 
 use crate::flags::SecretFile;
 use crate::output::notes;
@@ -30,28 +31,28 @@ impl Args {
     pub fn run(self) -> Result<()> {
         target::check(&self.out, &[])?;
         let secret = self.secret.read()?;
-        // A merge that fails does so here, before it has left a lock file.
-        let mut merged = self.merge(secret.as_ref())?;
+        let is_input = self.files.iter().any(|file| is_same_file(file, &self.out).unwrap_or(false));
+        // A merge that fails does so here, before it has left a lock file, unless it is too long to repeat.
+        let trial = (!is_input || !is_on_disk(&self.out)).then(|| self.merge(secret.as_ref())).transpose()?;
         let _lock = target::lock(&self.out)?;
-        if self.files.iter().any(|file| is_same_file(file, &self.out).unwrap_or(false)) {
-            // Another writer may have changed it before the lock was ours.
-            drop(merged);
-            merged = self.merge(secret.as_ref())?;
-        }
+        // Another writer may have changed an input before the lock was ours.
+        let mut merged = trial.filter(|_| !is_input).map_or_else(|| self.merge(secret.as_ref()), Ok)?;
         merged.summary.save(&self.out)?;
         merged.report();
         Ok(())
     }
 
     fn merge(&self, secret: Option<&Secret>) -> Result<Merged> {
-        let registry = Registry::default();
         let first = &self.files[0];
-        let summary = prepared(registry.load(first, secret)?)?;
-        let mut merged = Merged { promised: rate(&*summary, "max_fpr").unwrap_or(1.0), revived: 0, summary };
+        let summary = Saved::load(first, secret)?;
+        let mut merged = Merged { promised: rate(&summary, "max_fpr").unwrap_or(1.0), revived: 0, summary };
         for path in &self.files[1..] {
-            let next = prepared(registry.load(path, secret)?)?;
-            merged.absorb(&*next).map_err(|error| {
-                let advice = way_out(&*merged.summary, &*next, path);
+            let next = Saved::load(path, secret)?;
+            merged.absorb(&next, &self.out).map_err(|error| {
+                if matches!(error, Error::File { .. }) {
+                    return error.into();
+                }
+                let advice = way_out(&merged.summary, &next, path);
                 anyhow!("cannot merge {} into {}: {error}\n{advice}", path.display(), first.display())
             })?;
         }
@@ -61,7 +62,7 @@ impl Args {
 
 /// A union, and what it cost if it is one of filters.
 struct Merged {
-    summary: Box<dyn AnySummary>,
+    summary: Saved,
     /// Hidden keys that match again.
     revived: usize,
     /// The lowest rate that any of the filters was built for.
@@ -69,15 +70,9 @@ struct Merged {
 }
 
 impl Merged {
-    fn absorb(&mut self, next: &dyn AnySummary) -> tamis::Result<()> {
+    fn absorb(&mut self, next: &Saved, out: &Path) -> tamis::Result<()> {
         self.promised = self.promised.min(rate(next, "max_fpr").unwrap_or(1.0));
-        match (
-            (&mut *self.summary as &mut dyn Any).downcast_mut::<Adaptive>(),
-            (next as &dyn Any).downcast_ref(),
-        ) {
-            (Some(ours), Some(theirs)) => ours.merge(theirs).map(|revived| self.revived += revived),
-            _ => self.summary.merge_any(next),
-        }
+        self.summary.merge(next, out).map(|revived| self.revived += revived)
     }
 
     fn report(&self) {
@@ -86,7 +81,7 @@ impl Merged {
             notes::note(format_args!("the union matches {keys}, because another of the filters does"));
         }
         let highest =
-            ["fpr", "max_fpr"].into_iter().filter_map(|name| rate(&*self.summary, name)).fold(0.0, f64::max);
+            ["fpr", "max_fpr"].into_iter().filter_map(|name| rate(&self.summary, name)).fold(0.0, f64::max);
         if self.summary.kind() == GrowableFilter::KIND && highest > self.promised {
             let (highest, promised) = (rounded(highest, 2), self.promised);
             notes::note(format_args!(
@@ -96,34 +91,26 @@ impl Merged {
     }
 }
 
-/// A filter with a list of exceptions, since another may bring some. Any other summary as it is.
-fn prepared(summary: Box<dyn AnySummary>) -> Result<Box<dyn AnySummary>> {
-    Ok(if summary.as_filter().is_some() { Box::new(Adaptive::from_any(summary)?) } else { summary })
-}
-
-fn rate(summary: &dyn AnySummary, name: &str) -> Option<f64> {
-    summary.any_facts().into_iter().find_map(|fact| match fact {
+fn rate(summary: &Saved, name: &str) -> Option<f64> {
+    summary.facts().into_iter().find_map(|fact| match fact {
         (found, Fact::Number(rate)) if found == name => Some(rate),
         _ => None,
     })
 }
 
 /// What to do when `next`, from `path`, does not merge into `merged`.
-fn way_out(merged: &dyn AnySummary, next: &dyn AnySummary, path: &Path) -> String {
-    let (ours, theirs, path) = (merged.any_hashing(), next.any_hashing(), path.display());
+fn way_out(merged: &Saved, next: &Saved, path: &Path) -> String {
+    let (ours, theirs, path) = (merged.hashing(), next.hashing(), path.display());
     if merged.kind() != next.kind() {
         format!("Rebuild {path} with the same command and flags as the others.")
     } else if ours.secret() != theirs.secret() {
         "Rebuild them with the same --secret-file.".into()
     } else if ours.seed() != theirs.seed() {
         format!("Rebuild {path} with --seed {}.", ours.seed())
-    } else if let Some(kind) = Kind::named(merged.kind()) {
-        match kind.maker {
-            Maker::Dynamic(_) => {
-                "Rebuild the filters with the same --fpr, and a --capacity that holds all their keys.".into()
-            }
-            Maker::Static(_) => "Give `tamis filter build` all the lists at once.".into(),
-        }
+    } else if let Some(Kind { maker: Maker::Static(_), .. }) = Kind::named(merged.kind()) {
+        "Give `tamis filter build` all the lists at once.".into()
+    } else if matches!(merged, Saved::Filter(_)) {
+        "Rebuild the filters with the same --fpr, and a --capacity that holds all their keys.".into()
     } else {
         format!("Rebuild {path} with the same flags as the others; `tamis inspect` shows their settings.")
     }

@@ -3,6 +3,7 @@
 mod answers;
 mod bad_input;
 mod filter_kinds;
+mod filter_on_disk;
 mod filter_values;
 mod filters;
 mod input_faults;

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::support::{Folder, TAMIS};
+use crate::support::{Folder, TAMIS, seq};
 
 /// Runs a command and prints its peak memory in KiB. A child starts with its parent's peak, and
 /// this parent is far smaller than the test runner.
@@ -31,4 +31,24 @@ fn millions_of_keys_keep_to_the_budget_with_and_without_groups() {
         let peak: u64 = folder.shell(&line).text().trim().parse().unwrap();
         assert!(peak <= (mebibytes + 32) << 10, "{question}: {peak} KiB");
     }
+}
+
+#[test]
+fn an_on_disk_filter_of_eight_times_its_budget_keeps_to_it() {
+    // At this rate a key takes 4.5 bytes, so few keys make a file that would not fit the allowance.
+    let folder = Folder::with("keys.txt", seq(1..=9_000_000));
+    folder.write("some.txt", seq(8_950_001..=9_300_000));
+    for command in [
+        "filter build --kind on-disk --memory 4MiB --fpr 1e-10 -o f.tamis --threads 2",
+        "filter query f.tamis some.txt --threads 2",
+        "filter add f.tamis some.txt --threads 2",
+        "filter remove f.tamis some.txt --threads 2",
+        "merge f.tamis f.tamis -o f.tamis",
+        "inspect f.tamis",
+    ] {
+        let feed = if command.contains("build") { "cat keys.txt |" } else { "" };
+        let peak = folder.shell(&format!("{feed} python3 -c '{PEAK}' '{TAMIS}' {command}")).text();
+        assert!(peak.trim().parse::<u64>().unwrap() <= (4 + 32) << 10, "{command}: {peak} KiB");
+    }
+    assert!(folder.path("f.tamis").metadata().unwrap().len() > (4 + 32) << 20);
 }

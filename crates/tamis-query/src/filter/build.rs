@@ -2,12 +2,15 @@
 //!
 //! Without a capacity the keys are counted first, so that the filter is no larger than they need.
 
-use tamis::filter::{BloomFilter, Filter, GrowableFilter, Insert, Kind, Maker, QuotientFilter};
+use std::path::Path;
+
+use tamis::filter::{Adaptive, BloomFilter, Filter, GrowableFilter, Insert, Kind, Maker, QuotientFilter};
 use tamis::{Estimate, Hashing, Summary};
+use tamis_store::{CascadeFilter, CascadeOptions};
 
 use super::keys::{Counted, Keys};
 use super::values::{MOST_BITS, Pairs};
-use super::{Intake, advise_when_full};
+use super::{AnyFilter, Intake, a_filter, advise_when_full};
 use crate::{Error, Result};
 
 /// A filter that is sized from its input and cannot grow has room for this share more keys, and
@@ -27,11 +30,25 @@ pub enum Accuracy {
     BitsPerKey(f64),
 }
 
+/// A kind of filter, and where it is kept.
+#[derive(Clone, Copy, Debug)]
+pub enum Choice {
+    /// One of the [`KINDS`](tamis::filter::KINDS).
+    InMemory(&'static Kind),
+    /// The kind `on-disk`, with the bytes of memory that it may use.
+    OnDisk(usize),
+}
+
+impl Choice {
+    /// The name of the kind that is on disk.
+    pub const ON_DISK: &str = CascadeFilter::KIND;
+}
+
 /// The filter to build.
 #[derive(Clone, Copy, Debug)]
 pub struct Recipe {
     /// Its kind.
-    pub kind: &'static Kind,
+    pub kind: Choice,
     /// Its rate or its size.
     pub accuracy: Accuracy,
     /// How many different keys it takes; `None` is those of the input, and a tenth more.
@@ -43,28 +60,50 @@ pub struct Recipe {
     pub hashing: Hashing,
 }
 
-/// Builds a filter of `keys`.
-pub fn build(keys: Keys, recipe: &Recipe) -> Result<(Box<dyn Filter>, Intake)> {
+/// Builds a filter of `keys`, which the caller will save at `path`.
+pub fn build(keys: Keys, recipe: &Recipe, path: &Path) -> Result<(AnyFilter, Intake)> {
     let Recipe { kind, accuracy, capacity, hashing, .. } = *recipe;
+    let name = if let Choice::InMemory(kind) = kind { kind.name } else { Choice::ON_DISK };
+    match (kind, accuracy) {
+        _ if keys.value.is_some() && name != QuotientFilter::KIND => {
+            Err(Error::Usage(format!("{} cannot hold values; --value needs --kind quotient", a_filter(name))))
+        }
+        (Choice::InMemory(kind), _) => {
+            let (filter, intake) = build_in_memory(keys, kind, recipe)?;
+            Ok((Adaptive::from_any(filter)?.into(), intake))
+        }
+        (Choice::OnDisk(memory), Accuracy::Rate(fpr)) => {
+            let (mut filter, intake) = fill(keys, capacity, (HEADROOM, SPARE_KEYS), |capacity, _| {
+                CascadeFilter::create(path, &CascadeOptions { capacity, fpr, memory, hashing })
+            })?;
+            filter.compact()?;
+            Ok((filter.into(), intake))
+        }
+        (Choice::OnDisk(_), Accuracy::BitsPerKey(_)) => Err(sized_by_rate(name)),
+    }
+}
+
+fn sized_by_rate(kind: &str) -> Error {
+    Error::Usage(format!("{} is sized by --fpr; only bloom takes --bits-per-key", a_filter(kind)))
+}
+
+fn build_in_memory(keys: Keys, kind: &Kind, recipe: &Recipe) -> Result<(Box<dyn Filter>, Intake)> {
+    let Recipe { accuracy, capacity, hashing, .. } = *recipe;
+    let widen = |(filter, intake): (Box<dyn Insert>, _)| (filter as Box<dyn Filter>, intake);
     match (kind.maker, accuracy) {
-        _ if keys.value.is_some() && kind.name != QuotientFilter::KIND => Err(Error::Usage(format!(
-            "a {} filter cannot hold values; --value needs --kind quotient",
-            kind.name
-        ))),
         (_, Accuracy::Rate(fpr)) if keys.value.is_some() => fill_with_values(keys, recipe, fpr),
         (Maker::Dynamic(make), Accuracy::Rate(fpr)) => {
             let room = if kind.name == GrowableFilter::KIND { (0.0, 1) } else { (HEADROOM, SPARE_KEYS) };
-            fill(keys, capacity, room, |capacity, _| make(capacity, fpr, hashing))
+            fill(keys, capacity, room, |capacity, _| make(capacity, fpr, hashing)).map(widen)
         }
         (_, Accuracy::BitsPerKey(bits)) if kind.name == BloomFilter::KIND => {
             fill(keys, capacity, (HEADROOM, 1), |capacity, used| {
-                Ok(Box::new(BloomFilter::with_bits_per_key(capacity, bits * used)?.with_hashing(hashing)))
+                Ok(Box::new(BloomFilter::with_bits_per_key(capacity, bits * used)?.with_hashing(hashing))
+                    as _)
             })
+            .map(widen)
         }
-        (_, Accuracy::BitsPerKey(_)) => Err(Error::Usage(format!(
-            "a {} filter is sized by --fpr; only bloom takes --bits-per-key",
-            kind.name
-        ))),
+        (_, Accuracy::BitsPerKey(_)) => Err(sized_by_rate(kind.name)),
         (Maker::Static(_), _) if capacity.is_some() => Err(Error::Usage(format!(
             "a {} filter holds just the keys of its input; leave out --capacity",
             kind.name
@@ -78,19 +117,45 @@ pub fn build(keys: Keys, recipe: &Recipe) -> Result<(Box<dyn Filter>, Intake)> {
     }
 }
 
+/// A filter that starts empty and is filled from hashes.
+trait Fill: Send {
+    fn hashes_with(&self) -> Hashing;
+
+    fn take(&mut self, hashes: &[u64]) -> tamis::Result<()>;
+}
+
+impl Fill for Box<dyn Insert> {
+    fn hashes_with(&self) -> Hashing {
+        *self.any_hashing()
+    }
+
+    fn take(&mut self, hashes: &[u64]) -> tamis::Result<()> {
+        self.insert_hashes(hashes)
+    }
+}
+
+impl Fill for CascadeFilter {
+    fn hashes_with(&self) -> Hashing {
+        *self.hashing()
+    }
+
+    fn take(&mut self, hashes: &[u64]) -> tamis::Result<()> {
+        self.insert_hashed(hashes, |_| -> u8 { unreachable!("a new filter hides no keys") })
+    }
+}
+
 /// `empty` makes a filter for a capacity, of which the input uses the given share.
-fn fill(
+fn fill<F: Fill>(
     keys: Keys,
     capacity: Option<u64>,
     room: (f64, u64),
-    empty: impl Fn(u64, f64) -> tamis::Result<Box<dyn Insert>>,
-) -> Result<(Box<dyn Filter>, Intake)> {
+    empty: impl Fn(u64, f64) -> tamis::Result<F>,
+) -> Result<(F, Intake)> {
     // A kind may fix its own hashing, and bad settings are refused before the input is read.
     let mut filter = empty(capacity.unwrap_or(1), 1.0)?;
-    let hashing = *filter.any_hashing();
+    let hashing = filter.hashes_with();
     if capacity.is_some() {
-        let intake =
-            keys.each_hashed(hashing, |hashes| advise_when_full(filter.insert_hashes(hashes), WHEN_FULL))?;
+        let intake = keys.each_hashed(hashing, |hashes| advise_when_full(filter.take(hashes), WHEN_FULL))?;
         return Ok((filter, intake));
     }
     drop(filter);
@@ -98,7 +163,7 @@ fn fill(
     let distinct = counted.distinct;
     let filter = until_it_fits(distinct, counted.intake.keys(), room, |capacity| {
         let mut filter = empty(capacity, distinct.value.max(1.0) / capacity as f64)?;
-        counted.replay(|hashes| Ok(filter.insert_hashes(hashes)?)).map(|()| filter)
+        counted.replay(|hashes| Ok(filter.take(hashes)?)).map(|()| filter)
     })?;
     Ok((filter, counted.intake))
 }

@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
-use tamis::filter::{Adaptive, GrowableFilter, Kind, Maker, QuotientFilter, Report};
+use tamis::filter::{Adaptive, GrowableFilter, Kind, Maker, QuotientFilter};
 use tamis::format::Lock;
-use tamis::{AnySummary, Secret, Summary};
+use tamis::{Secret, Summary};
+use tamis_store::CascadeFilter;
 
 use super::keys::Keys;
 use super::values::with_values;
-use super::{Intake, advise_when_full, not_quotient};
+use super::{AnyFilter, Intake, advise_when_full};
 use crate::{Error, Result};
 
 /// What to do with each key.
@@ -34,7 +35,7 @@ pub struct Changed {
 /// Applies `change` to the filter at `path`.
 pub fn change(path: &Path, secret: Option<&Secret>, change: Change, keys: Keys) -> Result<(Changed, Intake)> {
     rewrite(path, secret, |filter| {
-        let advice = format!("{} is unchanged. {}", path.display(), way_out(filter, path));
+        let advice = format!("{} is unchanged. {}", path.display(), way_out(filter, change, path));
         match keys.value {
             Some(_) => change_pairs(filter, change, keys, &advice),
             None if change != Change::Learn && with_values(filter).is_ok() => Err(Error::Usage(format!(
@@ -50,9 +51,8 @@ pub fn change(path: &Path, secret: Option<&Secret>, change: Change, keys: Keys) 
 /// when full, before and after.
 pub fn resize(path: &Path, secret: Option<&Secret>, capacity: u64) -> Result<(f64, f64)> {
     rewrite(path, secret, |filter| {
-        let Some(base) = filter.base_as_mut::<QuotientFilter>() else {
-            return Err(not_quotient(filter, "be resized"));
-        };
+        filter.quotient("be resized")?;
+        let base = base(in_memory(filter));
         let before = base.max_fpr();
         let advice = format!("It holds {} entries, and is unchanged. Give a larger --capacity.", base.len());
         advise_when_full(base.resize(capacity), &advice).map_err(|error| match error {
@@ -67,19 +67,29 @@ pub fn resize(path: &Path, secret: Option<&Secret>, capacity: u64) -> Result<(f6
 fn rewrite<T>(
     path: &Path,
     secret: Option<&Secret>,
-    edit: impl FnOnce(&mut Adaptive) -> Result<T>,
+    edit: impl FnOnce(&mut AnyFilter) -> Result<T>,
 ) -> Result<T> {
     // A misspelt name should leave no lock file behind.
     path.metadata().map_err(|error| tamis::Error::from(error).in_file(path))?;
     let _lock = Lock::acquire(path)?;
-    let mut filter = Adaptive::load(path, secret)?;
+    let mut filter = AnyFilter::load(path, secret)?;
     let outcome = edit(&mut filter)?;
     filter.save(path)?;
     Ok(outcome)
 }
 
+/// `filter`, which is known to be a quotient filter.
+fn in_memory(filter: &mut AnyFilter) -> &mut Adaptive {
+    filter.in_memory_mut().expect("a quotient filter is in memory")
+}
+
+/// The same without its exceptions.
+fn base(filter: &mut Adaptive) -> &mut QuotientFilter {
+    filter.base_as_mut().expect("its kind has been checked")
+}
+
 /// What to do when `filter` is full.
-fn way_out(filter: &Adaptive, path: &Path) -> String {
+fn way_out(filter: &AnyFilter, change: Change, path: &Path) -> String {
     let how = match Kind::named(filter.kind()) {
         Some(Kind { name: QuotientFilter::KIND, .. }) => {
             return format!("Make room with `tamis filter resize {} --capacity N`.", path.display());
@@ -88,44 +98,45 @@ fn way_out(filter: &Adaptive, path: &Path) -> String {
         Some(Kind { maker: Maker::Dynamic(_), .. }) => {
             ", with a larger --capacity or of the default kind, which grows"
         }
+        None if filter.kind() == CascadeFilter::KIND && change == Change::Learn => {
+            ", with more --memory or a lower --fpr"
+        }
+        None => ", with a larger --capacity",
         _ => "",
     };
     format!("Build it again from all the keys{how}.")
 }
 
-fn change_keys(filter: &mut Adaptive, change: Change, keys: Keys, advice: &str) -> Result<(Changed, Intake)> {
+fn change_keys(
+    filter: &mut AnyFilter,
+    change: Change,
+    keys: Keys,
+    advice: &str,
+) -> Result<(Changed, Intake)> {
     let mut changed = Changed::default();
     let intake = keys.each(
         |_, _, ()| Ok(()),
-        |keys, ()| {
-            changed.keys += match change {
-                Change::Add => advise_when_full(filter.insert_many(keys), advice).map(|()| keys.len())?,
-                Change::Remove => keys.iter().filter(|key| filter.remove(key)).count(),
-                Change::Learn => {
-                    let reports = keys.iter().map(|key| filter.report_false_positive(key));
-                    let reports = reports.collect::<tamis::Result<Vec<_>>>()?;
-                    let count = |kind| reports.iter().filter(|&&report| report == kind).count();
-                    changed.members += count(Report::IsMember) as u64;
-                    count(Report::Fixed)
-                }
-            } as u64;
-            Ok(())
+        |keys, ()| match change {
+            Change::Add => {
+                advise_when_full(filter.insert(keys), advice).map(|()| changed.keys += keys.len() as u64)
+            }
+            Change::Remove => filter.remove(keys).map(|removed| changed.keys += removed),
+            Change::Learn => advise_when_full(filter.learn(keys, &mut changed), advice),
         },
     )?;
     Ok((changed, intake))
 }
 
 fn change_pairs(
-    filter: &mut Adaptive,
+    filter: &mut AnyFilter,
     change: Change,
     keys: Keys,
     advice: &str,
 ) -> Result<(Changed, Intake)> {
-    fn base(filter: &mut Adaptive) -> &mut QuotientFilter {
-        filter.base_as_mut().expect("only a quotient filter has values")
-    }
+    let bits = with_values(filter)?.value_bits();
+    let filter = in_memory(filter);
     let mut changed = Changed::default();
-    let intake = keys.each_pair(with_values(filter)?.value_bits(), |key, value| {
+    let intake = keys.each_pair(bits, |key, value| {
         changed.keys += u64::from(match change {
             Change::Add => {
                 advise_when_full(base(filter).insert_value(key, value.into()), advice)?;

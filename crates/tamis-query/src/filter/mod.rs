@@ -1,5 +1,6 @@
 //! Fills membership filters from the input, and picks the records whose key is in one.
 
+mod any;
 mod build;
 mod change;
 mod keys;
@@ -8,16 +9,15 @@ mod ranges;
 mod turns;
 mod values;
 
-use tamis::AnySummary;
-use tamis::filter::Adaptive;
 use tamis_input::{Column, Input, Request, Tally};
 
-pub use build::{Accuracy, Recipe, build};
+pub use any::AnyFilter;
+pub use build::{Accuracy, Choice, Recipe, build};
 pub use change::{Change, Changed, change, resize};
 pub use keys::Keys;
 pub use query::{Selection, query};
 
-use crate::{Error, Result};
+use crate::Result;
 
 /// What was read.
 #[derive(Clone, Debug)]
@@ -43,9 +43,9 @@ fn advise_when_full(result: tamis::Result<()>, advice: &str) -> Result<()> {
     }
 }
 
-/// The refusal of `filter` to do what only a quotient filter does.
-pub fn not_quotient(filter: &Adaptive, action: &str) -> Error {
-    Error::Usage(format!("a {} filter cannot {action}; one built with --kind quotient can", filter.kind()))
+/// A filter of `kind`, with its article.
+fn a_filter(kind: &str) -> String {
+    format!("{} {kind} filter", if kind.starts_with(['a', 'o']) { "an" } else { "a" })
 }
 
 /// Asks for `key`, else the client's address if the format has one, else the whole record.

@@ -2,14 +2,12 @@
 
 use std::io::{self, Write};
 
-use tamis::AnySummary;
-use tamis::filter::Adaptive;
 use tamis_input::{Batch, Input, TextEncoding};
 
 use super::turns::Turns;
 use super::values::with_values;
-use super::{Intake, request};
-use crate::{Error, Result, Settings, pass};
+use super::{AnyFilter, Intake, request};
+use crate::{Result, Settings, pass};
 
 /// Which records to pick.
 #[derive(Clone, Copy, Debug, Default)]
@@ -41,22 +39,18 @@ struct Picker {
 ///
 /// Records keep their bytes; one that ends its file without a line end is given one.
 pub fn query(
-    filter: &Adaptive,
+    filter: &AnyFilter,
     input: &Input,
     selection: &Selection<'_>,
     settings: &Settings,
     out: Option<&mut (dyn Write + Send)>,
 ) -> Result<(u64, Intake)> {
-    let counter = filter.base().as_count().filter(|_| selection.counts);
-    if selection.counts && counter.is_none() {
-        return Err(Error::Usage(format!(
-            "a {} filter does not count keys; quotient and counting-bloom do",
-            filter.kind()
-        )));
+    if selection.counts {
+        filter.counts(&[])?;
     }
     let valued = selection.values.then(|| with_values(filter)).transpose()?;
     let has_header = !selection.counts && !selection.values;
-    let (writes, hashing) = (out.is_some(), *filter.any_hashing());
+    let (writes, hashing) = (out.is_some(), *filter.hashing());
     let pick = |picker: &mut Picker, batch: &Batch| {
         let (keys, records) = (batch.texts(0), batch.raw());
         picker.hashes.resize(keys.len(), 0);
@@ -65,7 +59,8 @@ pub fn query(
             picker.keyless += u64::from(key.is_empty());
         }
         picker.found.resize(keys.len(), false);
-        filter.contains_hashed(&picker.hashes, |row| keys.get(row), &mut picker.found);
+        filter.contains(&picker.hashes, |row| keys.get(row), &mut picker.found)?;
+        let counts = selection.counts.then(|| filter.counts(&picker.hashes)).transpose()?;
         picker.text.clear();
         let mut last: &[u8] = &[];
         for (row, (key, record)) in keys.iter().zip(records.iter()).enumerate() {
@@ -75,8 +70,7 @@ pub fn query(
                 last = record;
                 picker.picked += 1;
                 if writes {
-                    if let Some(counter) = counter {
-                        let count = counter.count_hash(picker.hashes[row]);
+                    if let Some(count) = counts.as_ref().map(|counts| counts[row]) {
                         let count = if count == u64::MAX { "many".into() } else { count.to_string() };
                         picker.text.extend([count.as_bytes(), b"\t"].concat());
                     }
@@ -89,6 +83,7 @@ pub fn query(
                 }
             }
         }
+        Result::<()>::Ok(())
     };
 
     let turns = out.map(|out| Turns::new(Sink { out, header: None, encoding: None }));
@@ -99,7 +94,7 @@ pub fn query(
         settings,
         || (Picker::default(), turns.as_ref().map(Turns::seat)),
         |(picker, seat), batch| {
-            pick(picker, batch);
+            pick(picker, batch)?;
             let Some(seat) = seat else { return Ok(()) };
             let encoding = if selection.decoded { TextEncoding::default() } else { batch.encoding() };
             let records = encoding.encode(&picker.text);

@@ -2,22 +2,22 @@
 
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 
-use tamis::filter::{Adaptive, QuotientFilter};
+use tamis::filter::QuotientFilter;
 use tamis::sketch::Distinct;
 use tamis::{Amount, Estimate, Hashing};
 use tamis_input::{Batch, MISSING_AMOUNT};
 use tempfile::SpooledTempFile;
 
 use super::keys::{COUNT_ERROR, Keys, spool_failed};
-use super::{Intake, not_quotient};
+use super::{AnyFilter, Intake};
 use crate::{Error, Result};
 
 /// The bits of the largest value.
 pub(super) const MOST_BITS: u32 = u32::BITS;
 
 /// The quotient filter in `filter`, if it has values.
-pub(super) fn with_values(filter: &Adaptive) -> Result<&QuotientFilter> {
-    let base = filter.base_as::<QuotientFilter>().ok_or_else(|| not_quotient(filter, "hold values"))?;
+pub(super) fn with_values(filter: &AnyFilter) -> Result<&QuotientFilter> {
+    let (_, base) = filter.quotient("hold values")?;
     if base.value_bits() == 0 {
         return Err(Error::Usage(
             "this filter holds no values; build it with --kind quotient --value FIELD".into(),

@@ -26,10 +26,15 @@ impl CascadeFilter {
             .try_for_each(|keys| self.insert_hashed(&self.hashes(keys), |at| &keys[at]))
     }
 
-    /// The same for `key(i)`, whose hash is `hashes[i]`. Few of the keys are asked for.
+    /// The same for `key(i)`, whose hash is `hashes[i]`. The keys are asked for only if some are hidden.
     pub fn insert_hashed<K: Key>(&mut self, hashes: &[u64], key: impl Fn(usize) -> K) -> Result<()> {
-        let _ = key;
-        self.add(hashes, &mut 0)
+        let mut done = 0;
+        let result = self.add(hashes, &mut done);
+        if !self.exceptions.is_empty() {
+            // A key comes off the list only once it is in, so a refusal revives nothing.
+            (0..done).for_each(|at| _ = self.exceptions.reveal(hashes[at], key(at)));
+        }
+        result
     }
 
     /// Adds `hashes`, and counts in `done` those that are in.
@@ -88,7 +93,8 @@ impl CascadeFilter {
         self.drop_pages();
         let mut removed = 0;
         for keys in keys.chunks(self.plan.batch()) {
-            let hashes = self.hashes(keys);
+            let (mut hashes, mut keys) = (self.hashes(keys), keys.iter());
+            hashes.retain(|&hash| keys.next().is_some_and(|key| !self.exceptions.is_hidden(hash, || key)));
             for (&hash, copies) in hashes.iter().zip(self.copies(&hashes, -1)?) {
                 if copies > 0 {
                     self.step(hash, -1)?;
@@ -175,6 +181,8 @@ impl CascadeFilter {
         self.hashing.check_same(&other.hashing)?;
         let (bits, fpr) = (self.plan.bits.min(other.plan.bits), self.plan.fpr.min(other.plan.fpr));
         let plan = Plan { bits, fpr, memory: self.plan.memory.max(other.plan.memory) };
+        plan.check_exceptions(self.exceptions.len() + other.exceptions.len())?;
+        let (we_match, they_match) = (self.overruling(other)?, other.overruling(self)?);
         let [ours, theirs] =
             [&*self, other].map(|side| stream::shortened(side.entries(0), side.plan.bits - bits));
         let level = Level::write(stream::sum(ours, [theirs].into_iter()), &self.path, &self.counters)?;
@@ -187,6 +195,7 @@ impl CascadeFilter {
         }
         (self.plan, self.buffer) = (plan, Buffer::new(bits));
         self.put(0, level);
-        Ok(0)
+        let (ours, theirs) = (|hash| we_match.contains(&hash), |hash| they_match.contains(&hash));
+        Ok(self.exceptions.merge(&other.exceptions, ours, theirs))
     }
 }

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
+use tamis::filter::Exceptions;
 use tamis::format::{self, Encoder, Reader, Tag, Writer};
 use tamis::{Error, Result, Secret};
 
@@ -55,6 +56,10 @@ impl CascadeFilter {
         check(padding.iter().all(|&byte| byte == 0), "its padding is not zero")?;
 
         let mut filter = Self { keys, exact, ..Self::empty(path, plan, head.hashing()) };
+        if head.has(Exceptions::SECTION) {
+            filter.exceptions =
+                Exceptions::from_identities(&filter.hashing, &head.take(Exceptions::SECTION)?);
+        }
         let home = Arc::new(Home { file, name: path.into(), counters: filter.counters.clone() });
         let mut index = &index[..];
         for (pages, entries, has_removals) in shapes {
@@ -115,6 +120,7 @@ impl CascadeFilter {
         let firsts: Vec<&[u8]> =
             self.levels.iter().map(|level| bytemuck::cast_slice(&level.firsts)).collect();
         head.section(FIRSTS, firsts.concat());
+        self.exceptions.write(&mut head);
 
         let mut unreadable = None;
         let saved = format::replace(&self.path, |out| {

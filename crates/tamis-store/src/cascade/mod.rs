@@ -6,6 +6,7 @@
 mod buffer;
 mod change;
 mod file;
+mod learn;
 mod level;
 mod page;
 mod plan;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use fearless_simd::dispatch;
+use tamis::filter::Exceptions;
 use tamis::{Fact, Facts, Hashing, Key, Result, simd};
 
 use buffer::Buffer;
@@ -63,6 +65,7 @@ pub struct CascadeFilter {
     keys: u64,
     /// Whether `keys` is that number.
     exact: bool,
+    exceptions: Exceptions,
     counters: Arc<Counters>,
 }
 
@@ -74,7 +77,7 @@ pub struct CascadeStats {
     pub levels: usize,
     /// The bytes of their pages.
     pub disk: u64,
-    /// The bytes of the buffer, the index, and the pages kept for queries.
+    /// The bytes of the buffer, the index, the hidden keys, and the pages kept for queries.
     pub memory: usize,
     /// The pages of 4 KiB read by queries, merges and saves.
     pub pages_read: u64,
@@ -101,6 +104,7 @@ impl CascadeFilter {
             levels: Vec::new(),
             keys: 0,
             exact: true,
+            exceptions: Exceptions::new(&hashing),
             counters: Arc::default(),
         }
     }
@@ -127,7 +131,7 @@ impl CascadeFilter {
         CascadeStats {
             levels: self.levels.len(),
             disk: (pages * PAGE) as u64,
-            memory: self.buffer.memory() + 8 * pages + PAGE * kept.count(),
+            memory: self.buffer.memory() + self.exceptions.memory() + 8 * pages + PAGE * kept.count(),
             pages_read: self.counters.pages_read.load(Relaxed),
             bytes_written: self.counters.bytes_written.load(Relaxed),
         }
@@ -143,6 +147,7 @@ impl CascadeFilter {
             ("fingerprint_bits", Fact::Count(self.plan.bits.into())),
             ("levels", Fact::Count(self.levels.len() as u64)),
             ("memory_budget", Fact::Count(self.plan.memory as u64)),
+            ("exceptions", Fact::Count(self.exceptions.len() as u64)),
         ]
     }
 
@@ -177,14 +182,18 @@ impl CascadeFilter {
         key: impl Fn(usize) -> K,
         found: &mut [bool],
     ) -> Result<()> {
-        let _ = key;
         for probe in self.look_up(hashes, false)? {
             found[probe.at as usize] = probe.count > 0;
+        }
+        if !self.exceptions.is_empty() {
+            for (at, found) in found.iter_mut().enumerate() {
+                *found = *found && !self.exceptions.is_hidden(hashes[at], || key(at));
+            }
         }
         Ok(())
     }
 
-    /// How often the key with each hash was inserted. A count is never too low.
+    /// How often the key with each hash was inserted, hidden or not. A count is never too low.
     pub fn count_hashes(&self, hashes: &[u64]) -> Result<Vec<u64>> {
         let mut counts = vec![0; hashes.len()];
         for probe in self.look_up(hashes, true)? {

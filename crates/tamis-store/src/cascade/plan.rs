@@ -96,6 +96,15 @@ impl Plan {
         self.spare().min((self.capacity() as usize).saturating_mul(16).max(16 << 10))
     }
 
+    /// Fails unless `len` hidden keys fit in an eighth of the budget and 4 MiB.
+    pub fn check_exceptions(&self, len: usize) -> Result<()> {
+        let most = (self.memory / 8 + (4 << 20)) / 64;
+        if len <= most {
+            return Ok(());
+        }
+        Err(Error::Full(format!("the filter's memory budget has room for only {most} learnt keys")))
+    }
+
     /// The keys that are looked up together, in an eighth of the budget.
     pub fn batch(&self) -> usize {
         (self.memory / 8 / 48).min(1 << 24)

@@ -3,19 +3,19 @@
 use std::num::NonZeroU64;
 use std::path::PathBuf;
 
-use anyhow::Result;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use tamis::AnySummary;
+use anyhow::{Result, ensure};
+use bytesize::ByteSize;
+use clap::builder::PossibleValuesParser;
 use tamis::filter::{KINDS, Kind};
-use tamis_query::filter::{self, Accuracy, Recipe};
+use tamis_query::Settings;
+use tamis_query::filter::{self, Accuracy, Choice, Recipe};
 
 use super::keys::{Keys, report};
-use crate::flags::{Hashes, number, positive, rate};
+use crate::flags::{Hashes, bytes, number, positive, rate};
 use crate::{target, watch};
 
-fn kind() -> impl TypedValueParser<Value = &'static Kind> {
-    PossibleValuesParser::new(KINDS.iter().map(|kind| kind.name))
-        .try_map(|name| Kind::named(&name.to_lowercase()).ok_or("there is no such kind"))
+fn kind() -> PossibleValuesParser {
+    PossibleValuesParser::new(KINDS.iter().map(|kind| kind.name).chain([Choice::ON_DISK]))
 }
 
 /// Save the keys of the input as a filter
@@ -36,7 +36,10 @@ pub struct Args {
     capacity: Option<NonZeroU64>,
     /// The kind of filter [default: growable, or bloom with --bits-per-key]
     #[arg(long, value_parser = kind(), ignore_case = true)]
-    kind: Option<&'static Kind>,
+    kind: Option<String>,
+    /// With --kind on-disk: the memory that this and later commands may use for the filter [default: 64MiB]
+    #[arg(long, value_name = "SIZE")]
+    memory: Option<ByteSize>,
     /// Use the best kind for a list that will not change
     #[arg(long = "static", conflicts_with_all = ["kind", "capacity", "bits_per_key"])]
     fixed: bool,
@@ -53,14 +56,25 @@ pub struct Args {
 }
 
 impl Args {
+    fn choice(&self) -> Result<Choice> {
+        let usual = if self.bits_per_key.is_some() { "bloom" } else { "growable" };
+        let kind = match Kind::named(&self.kind.as_deref().unwrap_or(usual).to_lowercase()) {
+            _ if self.fixed => Kind::best_static(self.fpr),
+            Some(kind) => kind,
+            None => return Ok(Choice::OnDisk(self.memory.map_or(Settings::default().memory, bytes))),
+        };
+        ensure!(
+            self.memory.is_none(),
+            "--memory is for --kind on-disk; the kind {} is held in memory whole\n\
+             Give --kind on-disk, or leave out --memory.",
+            kind.name
+        );
+        Ok(Choice::InMemory(kind))
+    }
+
     pub fn run(self) -> Result<()> {
-        let usual = Kind::named(if self.bits_per_key.is_some() { "bloom" } else { "growable" });
         let recipe = Recipe {
-            kind: if self.fixed {
-                Kind::best_static(self.fpr)
-            } else {
-                self.kind.or(usual).expect("the usual kinds exist")
-            },
+            kind: self.choice()?,
             accuracy: self.bits_per_key.map_or(Accuracy::Rate(self.fpr), Accuracy::BitsPerKey),
             capacity: self.capacity.map(NonZeroU64::get),
             value_bits: self.value_bits,
@@ -74,9 +88,9 @@ impl Args {
             value: self.value.as_deref(),
             settings: &settings,
         };
-        let build = || filter::build(keys, &recipe);
-        let (built, intake) = watch::with_progress(&settings.control, build)?;
-        (built as Box<dyn AnySummary>).save(&self.out)?;
+        let build = || filter::build(keys, &recipe, &self.out);
+        let (mut built, intake) = watch::with_progress(&settings.control, build)?;
+        built.save(&self.out)?;
         report(&input, &intake, format!(" into {}", self.out.display()));
         Ok(())
     }

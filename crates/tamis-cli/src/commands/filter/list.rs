@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::Serialize;
-use tamis::filter::{Adaptive, QuotientEntry, QuotientFilter};
-use tamis_query::filter::not_quotient;
+use tamis::filter::{QuotientEntry, QuotientFilter};
+use tamis_query::filter::AnyFilter;
 
 use crate::flags::SecretFile;
 use crate::output::screen::{FAINT, Grid, Line};
@@ -31,8 +31,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: &mut Stdout) -> Result<()> {
-        let saved = Adaptive::open(&self.file, self.secret.read()?.as_ref())?;
-        let filter = saved.base_as().ok_or_else(|| not_quotient(&saved, "list its contents"))?;
+        let saved = AnyFilter::open(&self.file, self.secret.read()?.as_ref())?;
+        let (saved, filter) = saved.quotient("list its contents")?;
         self.output.write(&Entries(filter), out)?;
         if saved.exceptions() > 0 {
             let learnt = counted(saved.exceptions() as u64, "learnt key");

@@ -23,8 +23,8 @@ pub enum Command {
     /// Take the keys of the input out of a filter
     ///
     /// On the default kind this never affects another key. Kinds that hold a copy for each time a key was
-    /// added (cuckoo, morton, quotient, vector-quotient, counting-bloom) give one up for each record, and
-    /// must be handed only keys that were added.
+    /// added (cuckoo, morton, quotient, vector-quotient, counting-bloom, on-disk) give one up for each
+    /// record, and must be handed only keys that were added.
     Remove(edit::WithValue),
     /// Make the keys of the input, which are false positives, stop matching
     Learn(edit::Args),

@@ -4,9 +4,8 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use tamis::filter::Adaptive;
 use tamis_input::{Format, Schema};
-use tamis_query::filter::{self, Selection};
+use tamis_query::filter::{self, AnyFilter, Selection};
 
 use super::keys::Keys;
 use crate::commands::Status;
@@ -30,7 +29,7 @@ pub struct Args {
     /// Print only how many records there are
     #[arg(short, long)]
     count: bool,
-    /// Put before each record how often its key was added (quotient and counting-bloom)
+    /// Put before each record how often its key was added (quotient, counting-bloom and on-disk)
     #[arg(long, conflicts_with_all = ["count", "invert_match"])]
     counts: bool,
     /// Put before each record the values stored with its key (a filter built with --value)
@@ -44,7 +43,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: &mut Stdout) -> Result<Status> {
-        let saved = Adaptive::open(&self.file, self.secret.read()?.as_ref())?;
+        let saved = AnyFilter::open(&self.file, self.secret.read()?.as_ref())?;
         let settings = self.keys.threads.settings();
         let selection = Selection {
             key: self.keys.key(),
