@@ -1,5 +1,6 @@
 //! Filters that learn from their false positives, and filters on disk: a file for each experiment.
 
+mod cascade;
 mod costs;
 mod errors;
 mod learners;
@@ -25,5 +26,6 @@ pub fn run(plan: &Plan, options: &Options) -> Result<()> {
     crate::filters::run_adaptive(plan)?;
     costs::run(plan)?;
     errors::run(plan, options.salts, options.plot.as_deref())?;
+    cascade::run(plan)?;
     Ok(())
 }
