@@ -24,7 +24,12 @@ pub fn run(plan: &Plan) -> Result<()> {
         {
             let traffic = Rc::<Traffic>::default();
             let mut filter = make(KEYS, Hashing::with_seed(round.into()), &traffic)?;
-            insert.time(keys.len(), || filter.add(&keys))?;
+            insert.time(keys.len(), || {
+                filter.add(&keys)?;
+                // A map may put off its sorting until it is next read. That is a cost of the inserts.
+                filter.take(0)?;
+                filter.add(&[0])
+            })?;
             for (samples, total) in
                 [(reads, traffic.reads.get()), (writes, traffic.writes.get()), (bits, filter.bits().0)]
             {

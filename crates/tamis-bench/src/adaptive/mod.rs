@@ -15,7 +15,7 @@ use crate::measure::Plan;
 #[derive(clap::Args)]
 pub struct Options {
     /// How many salts to count false positives under. Zipfian queries get 40 times as many, or 8 with churn
-    #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u64).range(1..=10_000))]
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u64).range(1..=10_000))]
     salts: u64,
     /// Draw the false positives over time into this SVG file
     #[arg(long, value_name = "FILE")]
