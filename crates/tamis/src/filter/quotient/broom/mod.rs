@@ -37,7 +37,7 @@ const SWEEP: u64 = 16;
 ///
 /// let mut pages = BroomFilter::new(2000, 0.05)?;
 /// pages.insert_many(&Vec::from_iter(0..2000))?;
-/// for missing in 2000..100_000 {
+/// for missing in 2000..200_000 {
 ///     pages.report_false_positive(missing)?;
 ///     assert!(!pages.contains(missing));
 /// }
