@@ -118,7 +118,7 @@ impl AnyFilter {
             Self::InMemory(filter) => match filter.base().as_count() {
                 Some(counter) => Ok(hashes.iter().map(|&hash| counter.count_hash(hash)).collect()),
                 None => Err(Error::Usage(format!(
-                    "{} does not count keys; quotient, counting-bloom and on-disk do",
+                    "{} does not count keys; quotient, adaptive-quotient, counting-bloom and on-disk do",
                     a_filter(self.kind())
                 ))),
             },

@@ -29,7 +29,7 @@ pub struct Args {
     /// Print only how many records there are
     #[arg(short, long)]
     count: bool,
-    /// Put before each record how often its key was added (quotient, counting-bloom and on-disk)
+    /// Put before each record how often its key was added (quotient, adaptive-quotient, counting-bloom and on-disk)
     #[arg(long, conflicts_with_all = ["count", "invert_match"])]
     counts: bool,
     /// Put before each record the values stored with its key (a filter built with --value)

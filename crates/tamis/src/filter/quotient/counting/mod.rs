@@ -174,6 +174,7 @@ impl QuotientFilter {
 
     #[inline]
     fn add_one(&mut self, place: (usize, u64)) -> Result<()> {
+        self.set.table.fetch_around(place.0);
         compiled!(self.level, self.set.table, lanes => self.set.add_one(lanes, place))
     }
 

@@ -15,13 +15,13 @@ mod tests;
 use std::ops::RangeInclusive;
 
 use self::minirun::Entry;
-use self::probe::{add_all, add_one, extended_has, extended_has_all};
+use self::probe::{add_all, extended_add, extended_has, extended_has_all};
 use self::rebuild::Plan;
 use super::super::compiled::on_cpu;
 use super::QuotientFilter;
 use crate::batch::CHUNK;
 use crate::filter::traits::answer_in_chunks;
-use crate::filter::{Adapt, AdaptStats, Count, Filter, MemoryMap, Report, ReverseMap};
+use crate::filter::{Adapt, AdaptStats, Count, Filter, Insert, MemoryMap, Report, ReverseMap};
 use crate::{Error, Hashing, Key, Result, simd};
 
 /// A filter that fixes a false positive in about 25 bits, and also counts, removes, merges and grows.
@@ -175,9 +175,13 @@ impl<M: ReverseMap> AdaptiveQuotientFilter<M> {
     }
 
     /// Adds a copy of the key with this hash.
-    #[inline]
+    #[inline(always)]
     pub fn insert_hash(&mut self, hash: u64) -> Result<()> {
-        if add_one(&mut self.plain, hash) { self.record(&[hash]) } else { self.insert_hashes(&[hash]) }
+        let taken = match self.plain.set.extended {
+            0 => self.plain.insert_hash(hash).is_ok(),
+            _ => extended_add(&mut self.plain, hash),
+        };
+        if taken { self.record(&[hash]) } else { self.insert_hashes(&[hash]) }
     }
 
     /// Adds each key in order. After an error, the first few may be in the filter.
@@ -188,6 +192,7 @@ impl<M: ReverseMap> AdaptiveQuotientFilter<M> {
     }
 
     /// Adds each hash in order, with one write to the map unless it has to grow.
+    #[inline(never)]
     pub fn insert_hashes(&mut self, mut hashes: &[u64]) -> Result<()> {
         while !hashes.is_empty() {
             let (taken, outcome) = add_all(&mut self.plain, hashes);

@@ -94,6 +94,7 @@ fn add_slowly(set: &mut Multiset, simd: impl Simd, hash: u64) -> Result<()> {
     })
 }
 
+#[inline(never)]
 pub fn extended_has(QuotientFilter { set, level, .. }: &QuotientFilter, hash: u64) -> bool {
     compiled!(*level, set.table, lanes => {
         let probe = Extended(Probe::new(set, lanes));
@@ -111,9 +112,10 @@ pub fn extended_has_all(
 }
 
 /// Says whether the table took `hash`.
-#[inline]
-pub fn add_one(QuotientFilter { set, level, .. }: &mut QuotientFilter, hash: u64) -> bool {
+#[inline(never)]
+pub fn extended_add(QuotientFilter { set, level, .. }: &mut QuotientFilter, hash: u64) -> bool {
     let place = set.place(hash);
+    set.table.fetch_around(place.0);
     compiled!(*level, set.table, lanes => Filling { set, left: &[hash] }.add_one(lanes, place)).is_ok()
 }
 

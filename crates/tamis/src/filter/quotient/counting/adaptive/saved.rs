@@ -31,7 +31,7 @@ impl Filter for AdaptiveQuotientFilter {
 }
 
 impl Insert for AdaptiveQuotientFilter {
-    #[inline]
+    #[inline(always)]
     fn insert_hash(&mut self, hash: u64) -> Result<()> {
         Self::insert_hash(self, hash)
     }
