@@ -133,11 +133,7 @@ impl<M: ReverseMap> AdaptiveQuotientFilter<M> {
     /// See [`Filter::contains_hash`].
     #[inline(always)]
     pub fn contains_hash(&self, hash: u64) -> bool {
-        if self.plain.set.extended == 0 {
-            self.plain.contains_hash(hash)
-        } else {
-            extended_has(&self.plain, hash)
-        }
+        self.plain.contains_hash(hash) && (self.plain.set.extended == 0 || extended_has(&self.plain, hash))
     }
 
     /// See [`Filter::contains_many`].
