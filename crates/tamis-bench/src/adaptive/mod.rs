@@ -5,6 +5,7 @@ mod costs;
 mod errors;
 mod learners;
 mod queries;
+mod store;
 
 use std::path::PathBuf;
 
@@ -27,5 +28,6 @@ pub fn run(plan: &Plan, options: &Options) -> Result<()> {
     costs::run(plan)?;
     errors::run(plan, options.salts, options.plot.as_deref())?;
     cascade::run(plan)?;
+    store::run(plan)?;
     Ok(())
 }
