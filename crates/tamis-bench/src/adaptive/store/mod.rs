@@ -15,7 +15,7 @@ use crate::measure::{Plan, Samples, print_table};
 const KEYS: u64 = 1_000_000;
 const CACHE: usize = 4 << 20;
 const BATCH: usize = 1000;
-/// How many absent keys the adversary tries first. About 10,000 of them are false positives.
+/// How many absent keys the adversary tries first. About 9,000 of them are false positives.
 const PROBES: u64 = 5_000_000;
 const QUERIES: usize = 250_000;
 
@@ -33,13 +33,22 @@ pub fn run(plan: &Plan) -> Result<()> {
         durability: Durability::OnRequest,
         ..Options::default()
     };
-    if plan.includes(INSERTS) {
-        let folder = scratch()?;
-        let (mut stores, mut len) = (contenders::create(folder.path(), &options)?, 0);
-        for keys in [KEYS * 47 / 100..KEYS / 2, KEYS * 97 / 100..KEYS] {
-            stores.iter_mut().try_for_each(|store| fill(&mut **store, len..keys.start))?;
-            len = keys.end;
-            inserts(&mut stores, keys)?;
+    // The size of a batch, the cache, and the keys that are timed.
+    for (batch, cache, keys) in [
+        (BATCH, CACHE, 470_000..500_000),
+        (BATCH, CACHE, 970_000..KEYS),
+        (25_000, CACHE, 900_000..KEYS),
+        (BATCH, 256 << 20, 970_000..KEYS),
+    ] {
+        let title = format!("{INSERTS}: keys {keys:?} in batches of {batch}, cache of {} MiB", cache >> 20);
+        if plan.includes(&title) {
+            let folder = scratch()?;
+            inserts(
+                &title,
+                &mut contenders::create(folder.path(), &Options { cache, ..options })?,
+                keys,
+                batch,
+            )?;
         }
     }
     if plan.includes(ADVERSARY) {
@@ -95,9 +104,11 @@ fn counts(store: &dyn Store) -> [u64; 4] {
     [traffic.reads, traffic.writes, bytes("rchar: ") / 4096, bytes("wchar: ") / 4096]
 }
 
-fn inserts(stores: &mut [Box<dyn Store>], keys: Range<u64>) -> Result<()> {
+/// Prints the costs for each of `keys`, once the stores hold those before them.
+fn inserts(title: &str, stores: &mut [Box<dyn Store>], keys: Range<u64>, batch: usize) -> Result<()> {
+    stores.iter_mut().try_for_each(|store| fill(&mut **store, 0..keys.start))?;
     let mut costs = vec![Cost::default(); stores.len()];
-    for batch in pairs(keys.clone()).chunks(BATCH) {
+    for batch in pairs(keys.clone()).chunks(batch) {
         for (store, cost) in stores.iter_mut().zip(&mut costs) {
             cost.add(&mut **store, batch.len(), |store| store.put_many(batch))?;
         }
@@ -109,8 +120,7 @@ fn inserts(stores: &mut [Box<dyn Store>], keys: Range<u64>) -> Result<()> {
     let rows = NAMES.iter().zip(&costs).map(|(name, cost)| {
         [name.to_string(), cost.time.beside(&costs[1].time)].into_iter().chain(cost.per(1.0)).collect()
     });
-    let title = format!("{INSERTS}: keys {keys:?} of {KEYS} in batches of {BATCH}, for each key");
-    print_table(&title, &["filter", "ns", "reads", "writes", "pages read", "pages written"], rows);
+    print_table(title, &["filter", "ns", "reads", "writes", "pages read", "pages written"], rows);
     Ok(())
 }
 
@@ -128,7 +138,7 @@ fn adversary(plan: &Plan, stores: &mut [Box<dyn Store>]) -> Result<()> {
     let (mut random, mut fresh) = (fastrand::Rng::with_seed(1), KEYS + PROBES..);
     for (batched, calls) in [(false, "get"), (true, "get_many")] {
         let mut rows = Vec::new();
-        for share in [0, 1, 2, 5, 10] {
+        for share in [0, 1, 5, 10, 20] {
             let mut costs = vec![Cost::default(); stores.len()];
             for _ in 0..plan.rounds {
                 for ((store, cost), known) in stores.iter_mut().zip(&mut costs).zip(&known) {
