@@ -29,7 +29,10 @@ impl View {
         match &self.just_read {
             Some((read, hashes)) if read == range => hashes.iter().copied().for_each(visit),
             _ => {
-                self.snapshot.scan(range, |hash, _, _| ControlFlow::<Infallible>::Continue(visit(hash)))?;
+                self.snapshot.scan(range, |hash, _, _| {
+                    visit(hash);
+                    ControlFlow::<Infallible>::Continue(())
+                })?;
             }
         }
         Ok(())
