@@ -27,6 +27,19 @@ pub(crate) fn run<W: Send>(
     init: impl Fn() -> W + Sync,
     each: impl Fn(&mut W, &Batch) -> Result<()> + Sync,
 ) -> Result<(Tally, Vec<W>)> {
+    run_and_finish(input, request, order, settings, init, each, |_| Ok(()))
+}
+
+/// The same, where each thread calls `finish` after its last batch.
+pub(crate) fn run_and_finish<W: Send>(
+    input: &Input,
+    request: &Request,
+    order: Order,
+    settings: &Settings,
+    init: impl Fn() -> W + Sync,
+    each: impl Fn(&mut W, &Batch) -> Result<()> + Sync,
+    finish: impl Fn(&mut W) -> Result<()> + Sync,
+) -> Result<(Tally, Vec<W>)> {
     let pass = input.pass(request)?;
     if order == Order::Any {
         pass.allow_any_order();
@@ -37,7 +50,7 @@ pub(crate) fn run<W: Send>(
         while let Some(batch) = reader.next()? {
             each(&mut state, batch)?;
         }
-        Ok(state)
+        finish(&mut state).map(|()| state)
     };
     let states = thread::scope(|scope| {
         let (done, results) = mpsc::channel::<Result<W>>();

@@ -32,6 +32,21 @@ fn a_pipe_and_a_file_give_the_same_filter_which_answers_with_every_flag() {
 }
 
 #[test]
+fn records_that_wait_for_a_large_filter_come_out_whole_and_in_order() {
+    let rows = |ids: std::ops::RangeInclusive<u64>| ids.map(|id| format!("p,\"{id}\"\n")).collect::<String>();
+    let folder = Folder::with("a.csv", format!("a,id\n{}", rows(1..=400_000)));
+    folder.write("b.csv", "id,b\n7,q\nx,q\n");
+    folder.write("hosts", "0.0.0.0 x 5 6\n0.0.0.0 y\n");
+    folder.pipe(seq(1..=300_000), &format!("{BUILD} --fpr 1e-9 -o f.tamis")).exits(0);
+    for threads in [1, 3] {
+        let query = format!("filter query f.tamis a.csv b.csv -k id --threads {threads}");
+        assert!(folder.run(&query).text() == format!("a,id\n{}id,b\n7,q\n", rows(1..=300_000)));
+        assert_eq!(folder.run(&format!("{query} -vc")).text(), "100001\n");
+    }
+    assert_eq!(folder.run("filter query f.tamis hosts --format list").text(), "0.0.0.0 x 5 6\n");
+}
+
+#[test]
 fn it_takes_changes_and_merges() {
     let folder = Folder::with("secret", "sixteen bytes or more");
     let build = format!("{BUILD} --capacity 100000 --fpr 0.01");

@@ -98,6 +98,11 @@ impl AnyFilter {
         facts
     }
 
+    /// The bytes of its budget that it gives up for larger batches of queries, if those would help it.
+    pub(super) fn lend_memory(&mut self) -> Option<usize> {
+        if let Self::OnDisk(filter) = self { Some(filter.lend_memory()) } else { None }
+    }
+
     /// Answers for `key(i)`, whose hash is `hashes[i]`.
     pub(super) fn contains<'k>(
         &self,

@@ -3,6 +3,7 @@
 mod any;
 mod build;
 mod change;
+mod held;
 mod keys;
 mod query;
 mod ranges;

@@ -2,9 +2,11 @@
 
 use std::io::{self, Write};
 
+use tamis::filter::QuotientFilter;
 use tamis_input::{Batch, Input, TextEncoding};
 
-use super::turns::Turns;
+use super::held::{Held, Origin};
+use super::turns::{Seat, Turns};
 use super::values::with_values;
 use super::{AnyFilter, Intake, request};
 use crate::{Result, Settings, pass};
@@ -24,91 +26,145 @@ pub struct Selection<'a> {
     pub values: bool,
 }
 
-#[derive(Default)]
-struct Picker {
+/// What all threads may hold of waiting records, beside what the filter lends from its budget.
+const HELD: usize = 8 << 20;
+
+/// One thread's work.
+struct Picker<'a, W> {
+    filter: &'a AnyFilter,
+    selection: &'a Selection<'a>,
+    valued: Option<&'a QuotientFilter>,
+    /// `None` if the records are only counted.
+    seat: Option<Seat<'a, Sink<W>>>,
+    /// These three are about the rows that have not been picked from yet.
     hashes: Vec<u64>,
-    /// The rows without a key, in all its batches.
-    keyless: u64,
     found: Vec<bool>,
+    counts: Vec<u64>,
     /// The records picked from the latest batch.
     text: Vec<u8>,
+    /// The rows without a key, in all its batches.
+    keyless: u64,
     picked: u64,
+}
+
+impl<W: Write> Picker<'_, W> {
+    fn hash(&mut self, batch: &Batch) {
+        let (hashing, keys, start) = (*self.filter.hashing(), batch.texts(0), self.hashes.len());
+        self.hashes.resize(start + keys.len(), 0);
+        for (hash, key) in self.hashes[start..].iter_mut().zip(keys.iter()) {
+            *hash = hashing.hash(key);
+            self.keyless += u64::from(key.is_empty());
+        }
+    }
+
+    fn look_up<'k>(&mut self, key: impl Fn(usize) -> &'k [u8]) -> Result<()> {
+        self.found.resize(self.hashes.len(), false);
+        self.filter.contains(&self.hashes, key, &mut self.found)?;
+        if self.selection.counts {
+            self.counts = self.filter.counts(&self.hashes)?;
+        }
+        self.hashes.clear();
+        Ok(())
+    }
+
+    /// Picks from the numbered keys and records of one batch, and writes them when it is their turn.
+    fn pick<'r>(
+        &mut self,
+        origin: Origin<&[u8]>,
+        rows: impl Iterator<Item = (usize, (&'r [u8], &'r [u8]))>,
+    ) -> Result<()> {
+        let Selection { invert, decoded, counts, values, .. } = *self.selection;
+        self.text.clear();
+        let mut last: &[u8] = &[];
+        for (row, (key, record)) in rows {
+            let matches = self.found[row] & !key.is_empty();
+            // A line of a hosts file is a row for each of its names.
+            if matches != invert && !std::ptr::eq(record, last) {
+                last = record;
+                self.picked += 1;
+                if self.seat.is_some() {
+                    if let Some(&count) = self.counts.get(row) {
+                        let count = if count == u64::MAX { "many".into() } else { count.to_string() };
+                        self.text.extend([count.as_bytes(), b"\t"].concat());
+                    }
+                    if let Some(valued) = self.valued {
+                        let values: Vec<_> =
+                            valued.values(key).map(|entry| entry.value.to_string()).collect();
+                        self.text.extend([values.join(",").as_bytes(), b"\t"].concat());
+                    }
+                    push_record(&mut self.text, record);
+                }
+            }
+        }
+        let Some(seat) = &self.seat else { return Ok(()) };
+        let encoding = if decoded { TextEncoding::default() } else { origin.encoding };
+        let (header, records) = (origin.header.filter(|_| !counts && !values), encoding.encode(&self.text));
+        seat.take(origin.sequence, |sink| {
+            Ok(sink.send(header, &records, encoding).map_err(tamis::Error::from)?)
+        })
+    }
+
+    fn release(&mut self, held: &mut Held) -> Result<()> {
+        self.look_up(|row| held.row(row).0)?;
+        for (origin, rows) in held.batches() {
+            self.pick(origin, rows.map(|row| (row, held.row(row))))?;
+        }
+        held.clear();
+        Ok(())
+    }
 }
 
 /// Counts the records whose key may be in `filter`, and writes them to `out` after their table's header.
 ///
 /// Records keep their bytes; one that ends its file without a line end is given one.
 pub fn query(
-    filter: &AnyFilter,
+    filter: &mut AnyFilter,
     input: &Input,
     selection: &Selection<'_>,
     settings: &Settings,
     out: Option<&mut (dyn Write + Send)>,
 ) -> Result<(u64, Intake)> {
-    if selection.counts {
-        filter.counts(&[])?;
-    }
+    // The matches of a stream must show as they come, so its records never wait.
+    let lent = (out.is_none() || input.rereadable()).then(|| filter.lend_memory()).flatten();
+    let room = lent.map(|lent| ((lent + HELD) / settings.threads.max(1)).min(Held::MOST));
+    let filter = &*filter;
+    let counts = if selection.counts { filter.counts(&[])? } else { Vec::new() };
     let valued = selection.values.then(|| with_values(filter)).transpose()?;
-    let has_header = !selection.counts && !selection.values;
-    let (writes, hashing) = (out.is_some(), *filter.hashing());
-    let pick = |picker: &mut Picker, batch: &Batch| {
-        let (keys, records) = (batch.texts(0), batch.raw());
-        picker.hashes.resize(keys.len(), 0);
-        for (hash, key) in picker.hashes.iter_mut().zip(keys.iter()) {
-            *hash = hashing.hash(key);
-            picker.keyless += u64::from(key.is_empty());
-        }
-        picker.found.resize(keys.len(), false);
-        filter.contains(&picker.hashes, |row| keys.get(row), &mut picker.found)?;
-        let counts = selection.counts.then(|| filter.counts(&picker.hashes)).transpose()?;
-        picker.text.clear();
-        let mut last: &[u8] = &[];
-        for (row, (key, record)) in keys.iter().zip(records.iter()).enumerate() {
-            let matches = picker.found[row] & !key.is_empty();
-            // A line of a hosts file is a row for each of its names.
-            if matches != selection.invert && !std::ptr::eq(record, last) {
-                last = record;
-                picker.picked += 1;
-                if writes {
-                    if let Some(count) = counts.as_ref().map(|counts| counts[row]) {
-                        let count = if count == u64::MAX { "many".into() } else { count.to_string() };
-                        picker.text.extend([count.as_bytes(), b"\t"].concat());
-                    }
-                    if let Some(valued) = valued {
-                        let values: Vec<_> =
-                            valued.values(key).map(|entry| entry.value.to_string()).collect();
-                        picker.text.extend([values.join(",").as_bytes(), b"\t"].concat());
-                    }
-                    push_record(&mut picker.text, record);
-                }
-            }
-        }
-        Result::<()>::Ok(())
-    };
-
     let turns = out.map(|out| Turns::new(Sink { out, header: None, encoding: None }));
-    let (tally, workers) = pass::run(
+    let picker = || Picker {
+        filter,
+        selection,
+        valued,
+        seat: turns.as_ref().map(Turns::seat),
+        hashes: Vec::new(),
+        found: Vec::new(),
+        counts: counts.clone(),
+        text: Vec::new(),
+        keyless: 0,
+        picked: 0,
+    };
+    let (tally, workers) = pass::run_and_finish(
         input,
         &request(input, selection.key, true),
         pass::Order::Input,
         settings,
-        || (Picker::default(), turns.as_ref().map(Turns::seat)),
-        |(picker, seat), batch| {
-            pick(picker, batch)?;
-            let Some(seat) = seat else { return Ok(()) };
-            let encoding = if selection.decoded { TextEncoding::default() } else { batch.encoding() };
-            let records = encoding.encode(&picker.text);
-            seat.take(batch.sequence(), |sink| {
-                Ok(sink
-                    .send(batch.header().filter(|_| has_header), &records, encoding)
-                    .map_err(tamis::Error::from)?)
-            })
+        || (picker(), Held::default()),
+        |(picker, held), batch| {
+            picker.hash(batch);
+            let Some(room) = room else {
+                let (keys, records) = (batch.texts(0), batch.raw());
+                picker.look_up(|row| keys.get(row))?;
+                return picker.pick(Origin::of(batch), keys.iter().zip(records.iter()).enumerate());
+            };
+            held.push(batch);
+            if held.memory() >= room { picker.release(held) } else { Ok(()) }
         },
+        |(picker, held)| picker.release(held),
     )?;
-    let total = |count: fn(&Picker) -> u64| workers.iter().map(|(picker, _)| count(picker)).sum::<u64>();
+    let keyless: u64 = workers.iter().map(|(picker, _)| picker.keyless).sum();
     // Records that could not be parsed are rows without a key too.
-    let missing = total(|picker| picker.keyless).saturating_sub(tally.skipped);
-    Ok((total(|picker| picker.picked), Intake { tally, missing }))
+    let missing = keyless.saturating_sub(tally.skipped);
+    Ok((workers.iter().map(|(picker, _)| picker.picked).sum(), Intake { tally, missing }))
 }
 
 fn push_record(text: &mut Vec<u8>, record: &[u8]) {

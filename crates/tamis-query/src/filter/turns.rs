@@ -1,7 +1,7 @@
 //! Lets threads use one thing in the order of their batches.
 //!
-//! A thread holds on to its batch until its turn comes, so at most one batch for each thread is
-//! ever waiting, however slow the thing is.
+//! A thread reads no further while it waits for its turn, so batches do not pile up, however slow
+//! the thing is.
 
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 

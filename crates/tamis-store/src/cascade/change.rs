@@ -129,7 +129,7 @@ impl CascadeFilter {
     }
 
     /// Gives the memory of the pages that queries have kept back to the buffer.
-    fn drop_pages(&mut self) {
+    pub(super) fn drop_pages(&mut self) {
         self.levels.iter_mut().for_each(|level| level.kept = Vec::new());
     }
 

@@ -96,6 +96,17 @@ impl CascadeFilter {
         }
     }
 
+    /// If its pages do not all fit in its budget, stops keeping any, and returns the bytes that this
+    /// leaves free. Spent on large batches for [`contains_hashed`](Self::contains_hashed), they
+    /// save more reads than kept pages would.
+    pub fn lend_memory(&mut self) -> usize {
+        if self.levels.iter().all(|level| level.kept.len() == level.firsts.len()) {
+            return 0;
+        }
+        self.drop_pages();
+        self.plan.spare().saturating_sub(self.buffer.memory())
+    }
+
     /// Makes `path` the place where it saves, and beside which it keeps new levels.
     pub fn set_path(&mut self, path: impl AsRef<Path>) {
         self.path = path.as_ref().into();

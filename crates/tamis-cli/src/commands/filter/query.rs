@@ -43,7 +43,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: &mut Stdout) -> Result<Status> {
-        let saved = AnyFilter::open(&self.file, self.secret.read()?.as_ref())?;
+        let mut saved = AnyFilter::open(&self.file, self.secret.read()?.as_ref())?;
         let settings = self.keys.threads.settings();
         let selection = Selection {
             key: self.keys.key(),
@@ -58,7 +58,7 @@ impl Args {
         let found =
             watch::interruptible(self.count && self.keys.reading.has_stream(), &settings.control, || {
                 let input = self.keys.open_records()?;
-                let query = || filter::query(&saved, &input, &selection, &settings, sink);
+                let query = || filter::query(&mut saved, &input, &selection, &settings, sink);
                 let found = if has_bar { watch::with_progress(&settings.control, query) } else { query() }?;
                 anyhow::Ok((found, input.schema().clone()))
             });
