@@ -111,6 +111,25 @@ fn a_failed_write_loses_nothing_and_unsaved_changes_leave_no_trace() {
 }
 
 #[test]
+fn hidden_keys_stay_hidden_through_a_save_and_a_merge() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("f");
+    let (mut filter, strangers) = (sample(&path), keys(100_000..200_000));
+    let mistakes = matches(&filter, &strangers).unwrap();
+    assert!(mistakes > 0 && filter.hide_many(&strangers).unwrap() == mistakes);
+    assert!(filter.hide(500).unwrap() && filter.hide(501).unwrap() && !filter.remove(500).unwrap());
+    filter.save().unwrap();
+
+    let mut union = small(&folder.path().join("g"), 20_000, 0.001);
+    union.insert(500).unwrap();
+    assert_eq!(union.merge(&CascadeFilter::open(&path, None).unwrap()).unwrap(), 1);
+    assert_eq!(matches(&union, &strangers).unwrap(), 0);
+    assert!(union.contains(500).unwrap() && !union.contains(501).unwrap());
+    union.insert(501).unwrap();
+    assert_eq!(matches(&union, &keys(10..17_010)).unwrap(), 17_000);
+}
+
+#[test]
 fn the_wrong_way_to_open_a_file_names_the_right_one() {
     for error in [
         Adaptive::load(GOLDEN, None).err(),
