@@ -16,6 +16,9 @@ pub enum Error {
     /// A filter has no room for another key.
     #[error("{0}")]
     Full(String),
+    /// This key is in both the yes list and the no list of a filter.
+    #[error("the key `{}` is in both lists", String::from_utf8_lossy(.0))]
+    InBoth(Box<[u8]>),
     /// Two summaries cannot be merged, or a summary is not of the kind asked for.
     #[error("{0}")]
     Mismatch(String),

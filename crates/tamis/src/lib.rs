@@ -10,6 +10,7 @@ pub mod filter;
 pub mod format;
 mod groups;
 pub mod key;
+pub mod matching;
 mod registry;
 pub mod simd;
 pub mod sketch;
@@ -20,7 +21,7 @@ pub use amount::Amount;
 pub use error::{Error, Result};
 pub use estimate::{Certainty, Estimate};
 pub use groups::{GroupKey, Groups};
-pub use key::{Hashing, Key, Secret};
+pub use key::{Hashing, Identity, Key, Secret};
 pub use registry::Registry;
 pub use summary::{AnySummary, Fact, Facts, Summary};
 

@@ -48,6 +48,7 @@ impl Registry {
 
     /// Rebuilds the summary that `file` holds. A filter with exceptions comes as an [`Adaptive`].
     pub fn read(&self, mut file: Reader) -> Result<Box<dyn AnySummary>> {
+        file.check_exact()?;
         let unknown = || Error::Newer(format!("the file holds the unknown kind `{}`", file.kind()));
         let summary = self.kinds.get(file.kind()).ok_or_else(unknown)?(&mut file)?;
         Ok(if file.has(Exceptions::SECTION) {

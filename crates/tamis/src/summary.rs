@@ -107,6 +107,7 @@ fn from_reader<S: Summary>(mut file: Reader) -> Result<S> {
     if file.kind() != S::KIND {
         return Err(Error::Mismatch(format!("its kind is {}, not {}", file.kind(), S::KIND)));
     }
+    file.check_exact()?;
     if file.has(crate::filter::Exceptions::SECTION) {
         // Without them, hidden keys would match again, and the next save would lose them.
         return Err(Error::Mismatch(

@@ -6,13 +6,11 @@ use std::any::Any;
 use std::path::Path;
 
 use super::traits::answer_in_chunks;
-use super::{
-    Adapt, AdaptStats, AdaptiveQuotientFilter, Count, Exceptions, Filter, Identity, Insert, Remove, Report,
-};
+use super::{Adapt, AdaptStats, AdaptiveQuotientFilter, Count, Exceptions, Filter, Insert, Remove, Report};
 use crate::batch::CHUNK;
 use crate::error::check;
 use crate::format::{Reader, Writer};
-use crate::{AnySummary, Error, Fact, Facts, Hashing, Key, Registry, Result, Secret};
+use crate::{AnySummary, Error, Fact, Facts, Hashing, Identity, Key, Registry, Result, Secret};
 
 /// The groups of keys whose inserts are told apart. An insert outdates the tickets of its group.
 const GROUPS: usize = 256;

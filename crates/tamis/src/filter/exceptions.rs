@@ -8,10 +8,7 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use crate::bits::locate;
 use crate::format::{Tag, Writer};
 use crate::table::Table;
-use crate::{Hashing, Key};
-
-/// A key's hash under a filter's hashing, and under a second, independent one.
-pub type Identity = [u64; 2];
+use crate::{Hashing, Identity, Key};
 
 const LEAST_BUDGET: usize = 4096;
 const MOST_BUDGET: usize = 1 << 34;
@@ -67,8 +64,7 @@ impl Exceptions {
 
     /// An empty list for a filter with this `hashing`.
     pub fn new(hashing: &Hashing) -> Self {
-        let second = Hashing::with_seed(!hashing.seed());
-        let second = hashing.secret().map_or(second, |secret| second.with_secret(*secret));
+        let second = hashing.second();
         Self {
             table: Table::with_limit(usize::MAX),
             twins: BTreeSet::new(),

@@ -13,6 +13,7 @@ mod kinds;
 mod quotient;
 mod traits;
 mod two_place;
+mod yes_list;
 
 pub use adapt::{
     Adapt, AdaptStats, AdaptiveCuckooFilter, MemoryMap, MemorySlots, Report, ReverseMap, SlotMap,
@@ -22,7 +23,7 @@ pub use bloom::{
     BloomFilter, ClassicBloomFilter, CountingBloomFilter, ParquetValue, SharedBloomFilter,
     SplitBlockBloomFilter,
 };
-pub use exceptions::{Exceptions, Identity};
+pub use exceptions::Exceptions;
 pub use fixed::{FuseFilter, RibbonFilter, XorFilter};
 pub use kinds::{KINDS, Kind, Maker};
 pub use quotient::{
@@ -30,3 +31,4 @@ pub use quotient::{
 };
 pub use traits::{Count, Dynamic, Filter, Insert, Remove, Shared, Static};
 pub use two_place::{CuckooFilter, MortonFilter, SharedVectorQuotientFilter, VectorQuotientFilter};
+pub use yes_list::{Side, YesList};

@@ -86,6 +86,10 @@ pub struct Hashing {
     unusual: Option<Unusual>,
 }
 
+/// A key's hash under some hashing, and under its [second](Hashing::second). Whatever hides a key
+/// compares all of it.
+pub type Identity = [u64; 2];
+
 impl Default for Hashing {
     fn default() -> Self {
         Self::with_seed(0)
@@ -107,6 +111,12 @@ impl Hashing {
     /// The same seed, with SipHash under `secret` as the hash function.
     pub fn with_secret(self, secret: Secret) -> Self {
         Self { unusual: Some(Unusual::Secret(secret)), ..self }
+    }
+
+    /// The hashing that gives the second half of an [`Identity`], which is independent of this one.
+    pub fn second(&self) -> Self {
+        let second = Self::with_seed(!self.seed);
+        self.secret().map_or(second, |secret| second.with_secret(*secret))
     }
 
     /// The seed.

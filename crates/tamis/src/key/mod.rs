@@ -7,7 +7,7 @@
 mod digits;
 mod hashing;
 
-pub use hashing::{Hashing, Secret, mix};
+pub use hashing::{Hashing, Identity, Secret, mix};
 
 /// A value that can serve as a key.
 pub trait Key {

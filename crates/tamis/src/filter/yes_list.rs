@@ -1,0 +1,106 @@
+//! The keys that a filter is to match, held while it is told of keys that it must not.
+
+use std::collections::BTreeSet;
+
+use crate::{Error, Hashing, Identity, Key, Result};
+
+/// One of the two lists of a filter that knows its negatives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Side {
+    /// The keys that must match.
+    Yes,
+    /// The keys that must not.
+    No,
+}
+
+/// The yes list from which a static filter with a no list is built, at 16 bytes for each key.
+///
+/// It settles a key that turns out to be in both lists.
+#[derive(Clone, Debug)]
+pub struct YesList {
+    hashing: Hashing,
+    /// In rising order, each once.
+    keys: Vec<Identity>,
+    prefer: Option<Side>,
+    /// The keys that have been met in the no list too.
+    shared: BTreeSet<Identity>,
+}
+
+impl YesList {
+    /// The list of `keys`, which may repeat.
+    pub fn from_keys<K: Key>(keys: &[K]) -> Self {
+        let (hashing, second) = (Hashing::default(), Hashing::default().second());
+        Self::new(keys.iter().map(|key| [hashing.hash(key), second.hash(key)]).collect(), hashing)
+    }
+
+    /// The list of the keys with these identities under `hashing`, which may repeat.
+    pub fn new(mut keys: Vec<Identity>, hashing: Hashing) -> Self {
+        keys.sort_unstable();
+        keys.dedup();
+        Self { hashing, keys, prefer: None, shared: BTreeSet::new() }
+    }
+
+    /// Gives a key that is in both lists to `side`. With `None`, the default, it is an [`Error::InBoth`].
+    pub fn prefer(self, side: Option<Side>) -> Self {
+        Self { prefer: side, ..self }
+    }
+
+    /// How its keys are hashed.
+    pub fn hashing(&self) -> &Hashing {
+        &self.hashing
+    }
+
+    /// How many keys have been met in both lists.
+    pub fn shared(&self) -> usize {
+        self.shared.len()
+    }
+
+    /// Whether `key` is in it, and has not been given to the no list.
+    pub fn contains(&self, key: impl Key) -> bool {
+        let mut same = self.with_hash(self.hashing.hash(&key)).peekable();
+        same.peek().is_some() && same.any(|held| held[1] == self.hashing.second().hash(&key))
+    }
+
+    /// The different hashes of its keys in rising order, without those given to the no list.
+    pub(crate) fn hashes(&self) -> Vec<u64> {
+        let mut hashes: Vec<_> = self.keys.iter().filter(|key| self.keeps(key)).map(|key| key[0]).collect();
+        hashes.dedup();
+        hashes
+    }
+
+    /// Takes note of a key of the no list, whose hash is `hash`, and says which list it belongs to.
+    /// It searches the list, so pass it only keys that a filter of the list matches.
+    pub(crate) fn settle(&mut self, hash: u64, key: impl Key) -> Result<Side> {
+        if self.with_hash(hash).next().is_none() {
+            return Ok(Side::No);
+        }
+        let identity = [hash, self.hashing.second().hash(&key)];
+        if self.with_hash(hash).any(|held| *held != identity) {
+            return Err(twin_across_lists(key));
+        }
+        let side = self.prefer.ok_or_else(|| in_both(key))?;
+        self.shared.insert(identity);
+        Ok(side)
+    }
+
+    fn keeps(&self, key: &Identity) -> bool {
+        self.prefer != Some(Side::No) || !self.shared.contains(key)
+    }
+
+    fn with_hash(&self, hash: u64) -> impl Iterator<Item = &Identity> {
+        let onward = &self.keys[self.keys.partition_point(|key| key[0] < hash)..];
+        onward.iter().take_while(move |key| key[0] == hash).filter(|key| self.keeps(key))
+    }
+}
+
+pub(super) fn in_both(key: impl Key) -> Error {
+    Error::InBoth(key.with_bytes(|bytes| bytes.into()))
+}
+
+/// A filter tells keys apart by their hash, so it cannot part these two.
+pub(super) fn twin_across_lists(key: impl Key) -> Error {
+    let key = key.with_bytes(|bytes| bytes.escape_ascii().to_string());
+    Error::Invalid(format!(
+        "the key `{key}` has the same hash as another key of the other list; use another seed"
+    ))
+}
