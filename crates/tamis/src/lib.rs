@@ -27,7 +27,7 @@ pub use summary::{AnySummary, Fact, Facts, Summary};
 
 /// The traits whose methods the summaries are used through.
 pub mod prelude {
-    pub use crate::filter::{Adapt, Count, Dynamic, Filter, Insert, Remove, Shared, Static};
+    pub use crate::filter::{Adapt, Count, Dynamic, Exclude, Filter, Insert, Remove, Shared, Static};
     pub use crate::sketch::Budgeted;
     pub use crate::{Estimate, Key, Summary};
 }

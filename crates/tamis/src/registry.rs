@@ -20,6 +20,7 @@ impl Default for Registry {
     fn default() -> Self {
         let mut registry = Self { kinds: BTreeMap::new() };
         crate::filter::KINDS.iter().for_each(|kind| (kind.register)(&mut registry));
+        registry.add::<crate::filter::DynamicYesNoFilter>();
         registry.add::<crate::sketch::Distinct>();
         registry.add::<crate::sketch::Persistent>();
         registry.add::<crate::sketch::Quantiles>();

@@ -6,7 +6,10 @@ use std::any::Any;
 use std::path::Path;
 
 use super::traits::answer_in_chunks;
-use super::{Adapt, AdaptStats, AdaptiveQuotientFilter, Count, Exceptions, Filter, Insert, Remove, Report};
+use super::{
+    Adapt, AdaptStats, AdaptiveQuotientFilter, Count, DynamicYesNoFilter, Exceptions, Filter, Insert, Remove,
+    Report, Side,
+};
 use crate::batch::CHUNK;
 use crate::error::check;
 use crate::format::{Reader, Writer};
@@ -85,7 +88,7 @@ impl Adaptive {
     /// stays hidden until it is [revealed](Self::reveal).
     pub fn base_as_mut<F: Filter>(&mut self) -> Option<&mut F> {
         self.outdate_tickets();
-        (&mut *self.base as &mut dyn Any).downcast_mut()
+        downcast(&mut self.base)
     }
 
     /// How many keys are hidden.
@@ -130,6 +133,12 @@ impl Adaptive {
 
     /// Adds each key in order. After an error, those before the refused one are in the filter.
     pub fn insert_many<K: Key>(&mut self, keys: &[K]) -> Result<()> {
+        if let Some(lists) = downcast::<DynamicYesNoFilter>(&mut self.base) {
+            let hashing = *lists.any_hashing();
+            return keys.iter().try_for_each(|key| {
+                lists.insert(key, Side::Yes).map(|()| _ = self.exceptions.reveal(hashing.hash(key), key))
+            });
+        }
         let (hashing, mut hashes) = (*self.any_hashing(), [0; CHUNK]);
         for keys in keys.chunks(CHUNK) {
             let hashes = hashing.hash_many(keys, &mut hashes);
@@ -167,24 +176,31 @@ impl Adaptive {
         if self.exceptions.is_hidden(hash, || &key) {
             return false;
         }
+        if let Some(lists) = downcast::<DynamicYesNoFilter>(&mut self.base) {
+            return lists.remove(key, Side::Yes).expect("there is memory to sort the map");
+        }
         match self.base.as_remove() {
             Some(filter) => filter.remove_hash(hash),
             None => self.hide(key),
         }
     }
 
-    /// Makes `key`, which is not in the set, stop matching. An [`AdaptiveQuotientFilter`] does that
-    /// itself, and knows its members. Around any other kind the key is [hidden](Self::hide).
+    /// Makes `key`, which is not in the set, stop matching. An [`AdaptiveQuotientFilter`] or a
+    /// [`DynamicYesNoFilter`] does that itself, and knows its members. Around any other kind the key is [hidden](Self::hide).
     pub fn report_false_positive(&mut self, key: impl Key) -> Result<Report> {
         if !self.contains(&key) {
             return Ok(Report::AlreadyNegative);
         }
-        let report = match (&mut *self.base as &mut dyn Any).downcast_mut::<AdaptiveQuotientFilter>() {
-            Some(filter) => filter.report_false_positive(key)?,
-            None => {
-                self.hide(key);
-                Report::Fixed
+        let report = if let Some(filter) = downcast::<AdaptiveQuotientFilter>(&mut self.base) {
+            filter.report_false_positive(key)?
+        } else if let Some(lists) = downcast::<DynamicYesNoFilter>(&mut self.base) {
+            match lists.insert(key, Side::No) {
+                Err(Error::InBoth(_)) => Report::IsMember,
+                other => other.map(|()| Report::Fixed)?,
             }
+        } else {
+            self.hide(key);
+            Report::Fixed
         };
         self.fixes += u64::from(report == Report::Fixed);
         Ok(report)
@@ -268,6 +284,10 @@ impl Adaptive {
         }
         Err(Error::Full(format!("a {} filter is static, and takes no new keys", self.kind())))
     }
+}
+
+fn downcast<F: Filter>(base: &mut Box<dyn AnySummary>) -> Option<&mut F> {
+    (&mut **base as &mut dyn Any).downcast_mut()
 }
 
 impl Adapt for Adaptive {

@@ -12,6 +12,7 @@ mod fixed;
 mod kinds;
 mod quotient;
 mod traits;
+mod two_lists;
 mod two_place;
 mod yes_list;
 
@@ -30,5 +31,6 @@ pub use quotient::{
     AdaptiveQuotientFilter, BroomFilter, GrowableFilter, QuotientEntry, QuotientFilter, TelescopingFilter,
 };
 pub use traits::{Count, Dynamic, Filter, Insert, Remove, Shared, Static};
+pub use two_lists::{DynamicYesNoBuilder, DynamicYesNoFilter};
 pub use two_place::{CuckooFilter, MortonFilter, SharedVectorQuotientFilter, VectorQuotientFilter};
-pub use yes_list::{Side, YesList};
+pub use yes_list::{Exclude, Side, YesList};

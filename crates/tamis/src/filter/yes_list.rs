@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::{Error, Hashing, Identity, Key, Result};
+use super::Filter;
+use crate::{Error, Hashing, Identity, Key, Result, Summary};
 
 /// One of the two lists of a filter that knows its negatives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -13,7 +14,32 @@ pub enum Side {
     No,
 }
 
-/// The yes list from which a static filter with a no list is built, at 16 bytes for each key.
+/// Builds a filter from its yes list and a no list, which comes in any number of parts.
+pub trait Exclude: Sized {
+    /// What it builds.
+    type Filter: Filter + Summary;
+
+    /// For a filter that matches keys of neither list at a rate of at most `fpr`.
+    fn with_rate(yes: YesList, fpr: f64) -> Result<Self>;
+
+    /// For the best filter that takes at most `bits` for each key of the yes list.
+    fn with_bits_per_key(yes: YesList, bits: f64) -> Result<Self>;
+
+    /// The yes list as it stands.
+    fn yes(&self) -> &YesList;
+
+    /// Adds `keys`, which may repeat, to the no list. `costs` says for each what it would cost to
+    /// match it, and is otherwise 1. The costs of a key that repeats add up.
+    ///
+    /// # Panics
+    /// If `costs` is not as long as `keys`.
+    fn exclude_many<K: Key>(&mut self, keys: &[K], costs: Option<&[f64]>) -> Result<()>;
+
+    /// The filter.
+    fn finish(self) -> Result<Self::Filter>;
+}
+
+/// The yes list from which a filter with a no list is built, at 16 bytes for each key.
 ///
 /// It settles a key that turns out to be in both lists.
 #[derive(Clone, Debug)]
@@ -29,8 +55,7 @@ pub struct YesList {
 impl YesList {
     /// The list of `keys`, which may repeat.
     pub fn from_keys<K: Key>(keys: &[K]) -> Self {
-        let (hashing, second) = (Hashing::default(), Hashing::default().second());
-        Self::new(keys.iter().map(|key| [hashing.hash(key), second.hash(key)]).collect(), hashing)
+        Self::new(keys.iter().map(|key| Hashing::default().identity(key)).collect(), Hashing::default())
     }
 
     /// The list of the keys with these identities under `hashing`, which may repeat.
@@ -61,9 +86,14 @@ impl YesList {
         same.peek().is_some() && same.any(|held| held[1] == self.hashing.second().hash(&key))
     }
 
-    /// The different hashes of its keys in rising order, without those given to the no list.
+    /// Its keys in rising order, without those given to the no list.
+    pub(crate) fn identities(&self) -> impl Iterator<Item = Identity> {
+        self.keys.iter().copied().filter(|key| self.keeps(key))
+    }
+
+    /// The different hashes of those.
     pub(crate) fn hashes(&self) -> Vec<u64> {
-        let mut hashes: Vec<_> = self.keys.iter().filter(|key| self.keeps(key)).map(|key| key[0]).collect();
+        let mut hashes: Vec<_> = self.identities().map(|key| key[0]).collect();
         hashes.dedup();
         hashes
     }

@@ -98,6 +98,7 @@ impl Default for Hashing {
 
 impl Hashing {
     /// Hashing under `seed`.
+    #[inline]
     pub fn with_seed(seed: u64) -> Self {
         let salts = [1u64, 2, 3].map(|domain| mix(mix(seed).wrapping_add(domain.wrapping_mul(GOLDEN_RATIO))));
         Self { seed, salts, unusual: None }
@@ -114,9 +115,16 @@ impl Hashing {
     }
 
     /// The hashing that gives the second half of an [`Identity`], which is independent of this one.
+    #[inline]
     pub fn second(&self) -> Self {
         let second = Self::with_seed(!self.seed);
         self.secret().map_or(second, |secret| second.with_secret(*secret))
+    }
+
+    /// Both hashes of `key`.
+    #[inline(always)]
+    pub fn identity(&self, key: impl Key) -> Identity {
+        [self.hash(&key), self.second().hash(&key)]
     }
 
     /// The seed.

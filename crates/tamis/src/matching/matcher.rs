@@ -135,8 +135,14 @@ impl Matcher {
     }
 
     /// The matcher for the union of the filters `ours` and `theirs`, and how many stops it lacks
-    /// because the other side matches them.
-    pub fn merged(&self, other: &Self, ours: Probe<Error>, theirs: Probe<Error>) -> Result<(Self, usize)> {
+    /// because the other side matches them. Those that are `pinned` stay in any case.
+    pub fn merged(
+        &self,
+        other: &Self,
+        ours: Probe<Error>,
+        theirs: Probe<Error>,
+        pinned: &dyn Fn(&[u8]) -> bool,
+    ) -> Result<(Self, usize)> {
         if self.mode != other.mode {
             return Err(Error::Mismatch(format!(
                 "they match differently ({} and {})",
@@ -154,6 +160,7 @@ impl Matcher {
                     &mut found,
                     filter,
                 )?;
+                found[0] &= !pinned(entry);
                 overruled += usize::from(found[0]);
                 merged.stops.extend((!found[0]).then(|| (entry.clone(), length)));
             }
