@@ -5,6 +5,7 @@ mod cli;
 mod filters;
 mod keys;
 mod measure;
+mod negatives;
 mod overview;
 mod plot;
 mod sketches;
@@ -30,6 +31,8 @@ enum Suite {
     Overview(overview::Options),
     /// Filters that learn, and filters on disk
     Adaptive(adaptive::Options),
+    /// Filters that know their negatives
+    Negatives,
     /// Distinct counts, top keys and quantiles
     Sketches,
     /// The tamis command on generated logs
@@ -42,6 +45,7 @@ fn main() -> anyhow::Result<()> {
         Suite::Filters => filters::run(&plan),
         Suite::Overview(options) => overview::run(&plan, &options),
         Suite::Adaptive(options) => adaptive::run(&plan, &options),
+        Suite::Negatives => negatives::run(&plan),
         Suite::Sketches => sketches::run(&plan),
         Suite::Cli(options) => cli::run(&plan, &options),
     }
