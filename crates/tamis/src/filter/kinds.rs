@@ -22,6 +22,7 @@ pub static KINDS: &[Kind] = &[
     Kind::fixed::<super::FuseFilter>(),
     Kind::fixed::<super::XorFilter>(),
     Kind::fixed::<super::RibbonFilter>(),
+    Kind::fixed::<super::YesNoFilter>(),
 ];
 
 /// A kind of filter.

@@ -25,7 +25,7 @@ pub use bloom::{
     SplitBlockBloomFilter,
 };
 pub use exceptions::Exceptions;
-pub use fixed::{FuseFilter, RibbonFilter, XorFilter};
+pub use fixed::{FuseFilter, RibbonFilter, XorFilter, YesNoBuilder, YesNoFilter};
 pub use kinds::{KINDS, Kind, Maker};
 pub use quotient::{
     AdaptiveQuotientFilter, BroomFilter, GrowableFilter, QuotientEntry, QuotientFilter, TelescopingFilter,

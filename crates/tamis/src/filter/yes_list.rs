@@ -86,6 +86,11 @@ impl YesList {
         same.peek().is_some() && same.any(|held| held[1] == self.hashing.second().hash(&key))
     }
 
+    /// How many of its keys have been given to the no list.
+    pub(crate) fn given_up(&self) -> usize {
+        if self.prefer == Some(Side::No) { self.shared.len() } else { 0 }
+    }
+
     /// Its keys in rising order, without those given to the no list.
     pub(crate) fn identities(&self) -> impl Iterator<Item = Identity> {
         self.keys.iter().copied().filter(|key| self.keeps(key))

@@ -1,7 +1,7 @@
 use std::fs;
 use std::path::Path;
 
-use tamis::filter::{Adaptive, BloomFilter, KINDS, Maker};
+use tamis::filter::{Adaptive, BloomFilter, Exclude, KINDS, Maker, YesList, YesNoBuilder};
 use tamis::format::{Reader, replace};
 use tamis::prelude::*;
 use tamis::sketch::{Distinct, Goal, Persistent, Quantiles, Top, WeightedTop};
@@ -49,6 +49,18 @@ pub fn samples() -> Vec<(String, Box<dyn AnySummary>)> {
             }
         };
         samples.push((kind.name.into(), filter));
+    }
+    for (mode, yes, no, bits) in
+        [("exact", 90, 3000, None), ("swapped", 3000, 90, None), ("tight", 90, 3000, Some(4.5))]
+    {
+        let list = YesList::from_keys(&Vec::from_iter(0..yes));
+        let mut builder = match bits {
+            Some(bits) => YesNoBuilder::with_bits_per_key(list, bits).unwrap(),
+            None => YesNoBuilder::with_rate(list, 1.0).unwrap(),
+        };
+        let costs = Vec::from_iter((1..=no).map(f64::from));
+        builder.exclude_many(&Vec::from_iter(yes..yes + no), Some(&costs)).unwrap();
+        samples.push((format!("yes-no-{mode}"), Box::new(builder.finish().unwrap())));
     }
     let mut groups = Groups::new(Hashing::default(), Some("1d".into()));
     groups.insert(GroupKey { period: Some(20_000), name: Some(b"GET".into()) }, &*samples[0].1);

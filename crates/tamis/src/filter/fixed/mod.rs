@@ -5,9 +5,11 @@
 
 mod peeled;
 mod ribbon;
+mod yes_no;
 
 pub use peeled::{FuseFilter, XorFilter};
 pub use ribbon::RibbonFilter;
+pub use yes_no::{YesNoBuilder, YesNoFilter};
 
 use crate::error::check;
 use crate::format::{Decoder, Encoder};
@@ -33,7 +35,7 @@ impl Outline {
         vec![
             ("keys", Fact::Count(self.keys)),
             ("fpr", Fact::Number(self.fpr())),
-            ("bits_per_key", Fact::Number(8.0 * memory as f64 / self.keys.max(1) as f64)),
+            ("bits_per_key", bits_per_key(memory, self.keys)),
             ("tag_bits", Fact::Count(self.bits.into())),
         ]
     }
@@ -49,6 +51,10 @@ impl Outline {
         check((1..=MAX_BITS).contains(&outline.bits), "the width of its tags is out of range")?;
         Ok(outline)
     }
+}
+
+fn bits_per_key(memory: usize, keys: u64) -> Fact {
+    Fact::Number(8.0 * memory as f64 / keys.max(1) as f64)
 }
 
 fn rate_of(bits: u32) -> f64 {

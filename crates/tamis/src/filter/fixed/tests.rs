@@ -6,7 +6,7 @@ use crate::key::mix;
 
 const BYTE: f64 = 1.0 / 256.0;
 
-fn hashes(ids: std::ops::Range<u64>) -> Vec<u64> {
+pub(super) fn hashes(ids: std::ops::Range<u64>) -> Vec<u64> {
     ids.map(|id| Hashing::default().hash(id)).collect()
 }
 
@@ -15,14 +15,14 @@ fn build<F: Static>(hashes: &[u64], fpr: f64) -> F {
 }
 
 /// How many of the hashes it finds, on which the batch and the single call must agree.
-fn found(filter: &impl Filter, hashes: &[u64]) -> usize {
+pub(super) fn found(filter: &impl Filter, hashes: &[u64]) -> usize {
     let mut found = vec![false; hashes.len()];
     filter.contains_hashes(hashes, &mut found);
     assert!(hashes.iter().zip(&found).all(|(&hash, &found)| filter.contains_hash(hash) == found));
     found.iter().filter(|&&found| found).count()
 }
 
-fn assert_rate(wrong: usize, asked: usize, rate: f64) {
+pub(super) fn assert_rate(wrong: usize, asked: usize, rate: f64) {
     let expected = asked as f64 * rate;
     assert!((wrong as f64 - expected).abs() <= 5.0 * expected.sqrt() + 1.0, "{wrong}, not {expected}");
 }

@@ -2,14 +2,56 @@
 
 use fearless_simd::dispatch;
 
+use super::RibbonFilter;
 use super::layer::{BUCKET, GROUP, Layer, SHARD, THRESHOLDS, coefficients, next_hash};
-use super::{MAX_LAYERS, PADDING, RibbonFilter, Tables};
+use super::tables::{MAX_LAYERS, PADDING, Tables};
 use crate::buffer::Buffer;
 use crate::filter::fixed::{is_tag, unsolved};
 use crate::{Result, Summary, simd};
 
+/// A key for which a ribbon is solved. Keys are ordered by their hashes.
+pub trait Equation: Copy + Ord {
+    fn hash(self) -> u64;
+
+    /// A word whose low bits are what its rows must sum to.
+    fn sum(self) -> u64;
+
+    /// The same key in the next layer.
+    fn bumped(self) -> Self;
+}
+
+/// A key that is to match.
+impl Equation for u64 {
+    fn hash(self) -> u64 {
+        self
+    }
+
+    fn sum(self) -> u64 {
+        self
+    }
+
+    fn bumped(self) -> Self {
+        next_hash(self)
+    }
+}
+
+/// A key, and whether it is to match.
+impl Equation for (u64, bool) {
+    fn hash(self) -> u64 {
+        self.0
+    }
+
+    fn sum(self) -> u64 {
+        self.0 ^ u64::from(!self.1)
+    }
+
+    fn bumped(self) -> Self {
+        (next_hash(self.0), self.1)
+    }
+}
+
 /// The tables for `hashes`, which are sorted and do not repeat.
-pub(super) fn build(mut hashes: Vec<u64>, bits: u32) -> Result<Tables> {
+pub fn solve<E: Equation>(mut hashes: Vec<E>, bits: u32) -> Result<Tables> {
     let (mut layers, mut parts, mut codes) = (Vec::new(), Vec::new(), Vec::new());
     let mut band = Band { rows: Vec::new(), placed: Vec::new(), bits };
     while !hashes.is_empty() {
@@ -37,7 +79,7 @@ pub(super) fn build(mut hashes: Vec<u64>, bits: u32) -> Result<Tables> {
     for (byte, codes) in thresholds.iter_mut().zip(codes.chunks(4)) {
         *byte = codes.iter().rev().fold(0, |byte, code| byte << 2 | code);
     }
-    Ok(Tables { layers, thresholds, words })
+    Ok(Tables { layers, thresholds, words, bits })
 }
 
 /// The equations of one shard in echelon form: at most one starts at each row.
@@ -56,7 +98,7 @@ impl Band {
     fn solve_layer(
         &mut self,
         layer: Layer,
-        hashes: &mut [u64],
+        hashes: &mut [impl Equation],
         words: &mut [u64],
         codes: &mut Vec<u8>,
     ) -> usize {
@@ -66,14 +108,16 @@ impl Band {
             self.rows.clear();
             self.rows.resize(words.len() / self.bits as usize * GROUP, (0, 0));
             for bucket in first..layer.buckets.min(first + SHARD) {
-                let len =
-                    hashes[read..].iter().take_while(|&&hash| layer.start(hash) / BUCKET == bucket).count();
+                let len = hashes[read..]
+                    .iter()
+                    .take_while(|key| layer.start(key.hash()) / BUCKET == bucket)
+                    .count();
                 let code = self.add_bucket(layer, &hashes[read..][..len]);
                 for index in read..read + len {
-                    if layer.start(hashes[index]) % BUCKET >= THRESHOLDS[code] {
+                    if layer.start(hashes[index].hash()) % BUCKET >= THRESHOLDS[code] {
                         break;
                     }
-                    hashes[bumped] = next_hash(hashes[index]);
+                    hashes[bumped] = hashes[index].bumped();
                     bumped += 1;
                 }
                 codes.push(code as u8);
@@ -86,11 +130,11 @@ impl Band {
 
     /// Adds the keys of a bucket from its end, and returns which threshold leaves out those that fail.
     #[inline(always)]
-    fn add_bucket(&mut self, layer: Layer, hashes: &[u64]) -> usize {
+    fn add_bucket(&mut self, layer: Layer, hashes: &[impl Equation]) -> usize {
         self.placed.clear();
-        for &hash in hashes.iter().rev() {
-            let start = layer.start(hash) % (SHARD * BUCKET);
-            if !self.add(start, hash) {
+        for &key in hashes.iter().rev() {
+            let start = layer.start(key.hash()) % (SHARD * BUCKET);
+            if !self.add(start, key) {
                 let code = THRESHOLDS.partition_point(|&threshold| threshold <= start % BUCKET);
                 // These are the latest rows, so no other row was derived from them.
                 for &(_, row) in self.placed.iter().filter(|(offset, _)| *offset < THRESHOLDS[code]) {
@@ -104,8 +148,8 @@ impl Band {
 
     /// Returns false if the equation contradicts the others.
     #[inline(always)]
-    fn add(&mut self, start: usize, hash: u64) -> bool {
-        let (mut row, mut ours, mut tag) = (start, coefficients(hash), hash);
+    fn add(&mut self, start: usize, key: impl Equation) -> bool {
+        let (mut row, mut ours, mut tag) = (start, coefficients(key.hash()), key.sum());
         loop {
             let (theirs, their_tag) = self.rows[row];
             if theirs == 0 {
