@@ -23,6 +23,8 @@ pub static KINDS: &[Kind] = &[
     Kind::fixed::<super::XorFilter>(),
     Kind::fixed::<super::RibbonFilter>(),
     Kind::fixed::<super::YesNoFilter>(),
+    Kind::fixed::<super::HabfFilter>(),
+    Kind::fixed::<super::FastHabfFilter>(),
 ];
 
 /// A kind of filter.

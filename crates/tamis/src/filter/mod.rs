@@ -9,6 +9,7 @@ mod adaptive;
 mod bloom;
 mod exceptions;
 mod fixed;
+mod habf;
 mod kinds;
 mod quotient;
 mod traits;
@@ -26,6 +27,7 @@ pub use bloom::{
 };
 pub use exceptions::Exceptions;
 pub use fixed::{FuseFilter, RibbonFilter, XorFilter, YesNoBuilder, YesNoFilter};
+pub use habf::{FastHabfBuilder, FastHabfFilter, HabfBuilder, HabfFilter};
 pub use kinds::{KINDS, Kind, Maker};
 pub use quotient::{
     AdaptiveQuotientFilter, BroomFilter, GrowableFilter, QuotientEntry, QuotientFilter, TelescopingFilter,

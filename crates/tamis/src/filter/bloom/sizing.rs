@@ -137,7 +137,7 @@ fn least(costs: [(f64, u32); LANES.len()]) -> (f64, u32) {
 }
 
 /// The highest number below `end` at which `fits` still holds.
-pub(super) fn highest(end: f64, fits: impl Fn(f64) -> bool) -> f64 {
+pub(crate) fn highest(end: f64, fits: impl Fn(f64) -> bool) -> f64 {
     highest_in(52, end, fits)
 }
 

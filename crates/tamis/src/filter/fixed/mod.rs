@@ -96,7 +96,7 @@ fn sort_distinct(hashes: &mut [u64]) -> usize {
     kept
 }
 
-fn cannot_merge(kind: &str) -> Error {
+pub(super) fn cannot_merge(kind: &str) -> Error {
     Error::Mismatch(format!("{kind} filters are static and do not merge; build one from both lists of keys"))
 }
 

@@ -9,6 +9,7 @@ use fearless_simd::dispatch;
 
 use self::cells::{Cells, probes};
 use self::shape::{MAX_PROBES, Shape};
+pub(crate) use self::shape::{fill_after, power};
 use super::{BLOCKS, HEAD, room};
 use crate::batch::{self, CHUNK, Picked};
 use crate::buffer::Buffer;

@@ -55,12 +55,12 @@ fn highest_fill(fpr: f64, probes: u32) -> f64 {
     highest(1.0, |fill| power(fill, probes) <= fpr)
 }
 
-fn power(base: f64, exponent: u32) -> f64 {
+pub(crate) fn power(base: f64, exponent: u32) -> f64 {
     (0..exponent).fold(1.0, |product, _| product * base)
 }
 
 /// The share of the cells in use after `marks` probes for each cell: `1 - e^-marks`.
-fn fill_after(marks: f64) -> f64 {
+pub(crate) fn fill_after(marks: f64) -> f64 {
     let part = marks.min(64.0) / 64.0;
     let series = (1..=16).rev().fold(1.0, |rest, term| 1.0 + rest * part / f64::from(term));
     1.0 - 1.0 / (0..6).fold(series, |root, _| root * root)
