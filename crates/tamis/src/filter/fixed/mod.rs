@@ -53,7 +53,7 @@ impl Outline {
     }
 }
 
-fn bits_per_key(memory: usize, keys: u64) -> Fact {
+pub(super) fn bits_per_key(memory: usize, keys: u64) -> Fact {
     Fact::Number(8.0 * memory as f64 / keys.max(1) as f64)
 }
 

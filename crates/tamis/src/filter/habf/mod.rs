@@ -14,7 +14,7 @@ pub use self::builder::{FastHabfBuilder, HabfBuilder};
 use self::expressor::Expressor;
 use self::shape::FUNCTIONS;
 use self::tables::{Bits, Tables};
-use super::fixed::cannot_merge;
+use super::fixed::{bits_per_key, cannot_merge};
 use super::{Filter, Static};
 use crate::error::check;
 use crate::format::{Encoder, Reader, Tag, Writer};
@@ -113,7 +113,7 @@ impl<const FAST: bool> Summary for Habf<FAST> {
             ("fpr", Fact::Number(self.fpr)),
             ("listed_fpr", Fact::Number(self.listed_fpr)),
             ("weighted_fpr", Fact::Number(self.weighted_fpr)),
-            ("bits_per_key", Fact::Number(8.0 * self.memory() as f64 / self.keys.max(1) as f64)),
+            ("bits_per_key", bits_per_key(self.memory(), self.keys)),
         ]
     }
 
