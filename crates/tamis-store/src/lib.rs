@@ -10,6 +10,6 @@ pub use cascade::{CascadeFilter, CascadeOptions, CascadeStats};
 pub use database::Traffic;
 pub use map::DiskMap;
 pub use options::{Durability, Options};
-pub use store::{FilteredStore, StoreStats};
 #[doc(hidden)]
-pub use store::{Records, Snapshot};
+pub use store::Records;
+pub use store::{FilteredStore, StoreStats};

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tamis::Secret;
+use tamis::{Error, Result, Secret};
 
 /// When writes reach the disk, so that they outlast a crash or a loss of power.
 ///
@@ -26,6 +26,9 @@ pub struct Options {
     pub durability: Durability,
     /// The bytes of the file to keep in memory. The default is 64 MiB.
     pub cache: usize,
+    /// The bytes of a store's latest writes that may wait in memory, to reach the file together.
+    /// They are as durable as without it. The default is 32 MiB.
+    pub buffer: usize,
     /// A secret for the hash, so that nobody can work out false positives without asking.
     pub secret: Option<Secret>,
     /// The hash seed of a new file, which keeps it. The default is a random one.
@@ -36,11 +39,21 @@ pub struct Options {
     pub fpr: f64,
 }
 
+impl Durability {
+    pub(crate) fn check(self) -> Result<()> {
+        if self == Self::Every(Duration::ZERO) {
+            return Err(Error::Invalid("the time between syncs is zero; use `EachWrite`".into()));
+        }
+        Ok(())
+    }
+}
+
 impl Default for Options {
     fn default() -> Self {
         Self {
             durability: Durability::Every(Duration::from_secs(1)),
             cache: 64 << 20,
+            buffer: 32 << 20,
             secret: None,
             seed: None,
             capacity: 1 << 16,

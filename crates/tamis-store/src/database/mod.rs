@@ -1,18 +1,17 @@
 //! One redb file: its transactions, when they are synced, and its errors in our words.
 
 mod identity;
+mod timer;
 
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread::{self, JoinHandle};
-use std::time::Duration;
 
 use redb::{ReadOnlyTable, ReadableDatabase, Table, TableDefinition};
 use tamis::{Error, Hashing, Result};
 
+pub(crate) use self::timer::Timer;
 use crate::{Durability, Options};
 
 /// The result of work inside redb.
@@ -34,8 +33,7 @@ pub(crate) struct Database<K: redb::Key + 'static, V: redb::Value + 'static> {
     table: TableDefinition<'static, K, V>,
     file: Arc<Shared>,
     sync_each_write: bool,
-    /// The thread that syncs, and the channel whose closing ends it.
-    timer: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
+    _timer: Timer,
     reads: AtomicU64,
     writes: AtomicU64,
 }
@@ -52,19 +50,15 @@ struct Shared {
 impl<K: redb::Key + 'static, V: redb::Value + 'static> Database<K, V> {
     /// Opens the file at `path` after checking all of it, or creates it.
     pub fn open(path: &Path, table: TableDefinition<'static, K, V>, options: &Options) -> Result<Self> {
-        let open = || {
-            if options.durability == Durability::Every(Duration::ZERO) {
-                return Err(Error::Invalid("the time between syncs is zero; use `EachWrite`".into()));
-            }
+        let open = || -> Result<Self> {
+            options.durability.check()?;
             let (redb, hashing) = identity::open(path, table, options)?;
             let file = Arc::new(Shared { redb, unsynced: false.into(), due: false.into() });
-            let timer = match options.durability {
-                Durability::Every(pause) => Some(start_timer(file.clone(), pause)?),
-                _ => None,
-            };
+            let theirs = file.clone();
+            let _timer = Timer::start(options.durability, move || theirs.sync_in_background())?;
             let sync_each_write = options.durability == Durability::EachWrite;
             let (reads, writes) = Default::default();
-            Ok(Self { hashing, path: path.into(), table, file, sync_each_write, timer, reads, writes })
+            Ok(Self { hashing, path: path.into(), table, file, sync_each_write, _timer, reads, writes })
         };
         open().map_err(|error| error.in_file(path))
     }
@@ -107,16 +101,6 @@ impl<K: redb::Key + 'static, V: redb::Value + 'static> Database<K, V> {
     }
 }
 
-impl<K: redb::Key + 'static, V: redb::Value + 'static> Drop for Database<K, V> {
-    /// Waits for the timer to let go of the file, so that redb syncs and unlocks it now.
-    fn drop(&mut self) {
-        if let Some((stop, thread)) = self.timer.take() {
-            drop(stop);
-            let _ = thread.join();
-        }
-    }
-}
-
 impl Shared {
     fn commit(&self, mut transaction: redb::WriteTransaction, sync: bool) -> Attempt<()> {
         let sync = self.due.swap(false, Relaxed) || sync;
@@ -133,20 +117,14 @@ impl Shared {
         let transaction = self.redb.begin_write()?;
         if self.unsynced.load(Relaxed) { self.commit(transaction, true) } else { Ok(()) }
     }
-}
 
-fn start_timer(file: Arc<Shared>, pause: Duration) -> io::Result<(mpsc::Sender<()>, JoinHandle<()>)> {
-    let (stop, stopped) = mpsc::channel();
-    let thread = thread::Builder::new().name("tamis-sync".into()).spawn(move || {
-        while stopped.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
-            if file.unsynced.load(Relaxed) {
-                file.due.store(true, Relaxed);
-                // After a failed commit redb refuses every write and sync, so the caller hears of it.
-                let _ = file.sync();
-            }
+    fn sync_in_background(&self) {
+        if self.unsynced.load(Relaxed) {
+            self.due.store(true, Relaxed);
+            // After a failed commit redb refuses every write and sync, so the caller hears of it.
+            let _ = self.sync();
         }
-    })?;
-    Ok((stop, thread))
+    }
 }
 
 fn explain(error: impl Into<redb::Error>) -> Error {

@@ -1,10 +1,11 @@
 //! A key-value store behind an adaptive quotient filter, which uses the store as its reverse map.
 //!
-//! The filter and a snapshot of the records sit behind one lock and always agree. A writer commits
-//! first, with that lock free, and then takes it to update the filter and replace the snapshot. A
-//! report is checked against the snapshot of its moment, so it cannot hide a key that was put after
+//! The filter and the records always agree, since a write shows in the records under the same hold
+//! of the filter's lock that tells the filter of it. Any commit comes first, with that lock free. A
+//! report is checked against the records of its moment, so it cannot hide a key that was put after
 //! the lookup. The filter is never saved, so no crash can leave it behind the file.
 
+mod buffer;
 mod records;
 mod view;
 
@@ -16,7 +17,8 @@ use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGua
 use tamis::filter::AdaptiveQuotientFilter;
 use tamis::{Error, Key, Result};
 
-pub use self::records::{Records, Snapshot};
+use self::buffer::Change;
+pub use self::records::Records;
 use self::view::View;
 use crate::{Options, Traffic};
 
@@ -63,7 +65,7 @@ pub struct StoreStats {
 /// ```
 pub struct FilteredStore {
     front: RwLock<Front>,
-    records: Records,
+    records: Arc<Records>,
     /// Held from the start of a write until the filter has it.
     turn: Mutex<()>,
     false_positives: AtomicU64,
@@ -72,6 +74,8 @@ pub struct FilteredStore {
 struct Front {
     filter: Filter,
     len: u64,
+    /// How many writes it has seen.
+    version: u64,
     /// False once the file has a write that the filter lacks.
     in_step: bool,
 }
@@ -85,13 +89,12 @@ impl FilteredStore {
     /// Opens or creates the store at `path`, and keeps other openers out. It reads the whole file
     /// to check it and to build the filter, which starts with no fixes.
     pub fn open_with(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
-        let records = Records::open(path.as_ref(), options)?;
-        let snapshot = records.snapshot()?;
-        let len = snapshot.len()?;
+        let records = Arc::new(Records::open(path.as_ref(), options)?);
+        let len = records.len_of_file()?;
         // The spare room keeps the first puts from making the filter grow, which scans the file again.
         let capacity = if len <= options.capacity { options.capacity } else { len + len / 4 };
-        let filter = Filter::with_map(View::new(snapshot), capacity, options.fpr, *records.hashing())?;
-        let front = RwLock::new(Front { filter, len, in_step: true });
+        let filter = Filter::with_map(View::new(records.clone()), capacity, options.fpr, *records.hashing())?;
+        let front = RwLock::new(Front { filter, len, version: 0, in_step: true });
         Ok(Self { front, records, turn: Mutex::new(()), false_positives: AtomicU64::new(0) })
     }
 
@@ -127,13 +130,14 @@ impl FilteredStore {
         self.put_many(&[(key, value)])
     }
 
-    /// Sets the value of each key, all or none, and much faster than a loop. If a key comes twice,
+    /// Sets the value of each key, all or none, and faster than a loop. If a key comes twice,
     /// its last value stands.
     pub fn put_many(&self, pairs: &[(impl Key, impl AsRef<[u8]>)]) -> Result<()> {
+        let changes = self.records.changes(pairs);
         let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
-        drop(self.front()?);
-        let added = self.records.put(pairs)?;
-        self.publish(|filter| {
+        let added = self.new_hashes(&changes)?;
+        self.write(changes, |Front { filter, len, .. }| {
+            *len += added.len() as u64;
             // The hashes are sorted, so in a table too small for them they would all pile up at its start.
             let needed = filter.len() + added.len() as u64;
             if needed > filter.capacity() {
@@ -150,11 +154,14 @@ impl FilteredStore {
             return Ok(false);
         }
         let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
-        // As a lookup, a false positive is counted and fixed, and starts no transaction.
-        if self.get(&key)?.is_none() || !key.with_bytes(|key| self.records.delete(hash, key))? {
+        // As a lookup, a false positive is counted and fixed.
+        if self.get(&key)?.is_none() {
             return Ok(false);
         }
-        self.publish(|filter| filter.remove_hash(hash).map(drop))?;
+        self.write(vec![Change::new(self.records.hashing(), key, None)], |front| {
+            front.len -= 1;
+            front.filter.remove_hash(hash).map(drop)
+        })?;
         Ok(true)
     }
 
@@ -187,10 +194,10 @@ impl FilteredStore {
     /// Reads the records that share the fingerprint of `key`, with the lock free. If it is not among
     /// them, their hashes are just what the filter needs to fix itself.
     fn fetch(&self, front: RwLockReadGuard<Front>, hash: u64, key: &[u8]) -> Result<Option<Vec<u8>>> {
-        let (range, snapshot) = (front.filter.neighbours(hash), front.filter.map().snapshot.clone());
+        let (range, version) = (front.filter.neighbours(hash), front.version);
         drop(front);
         let mut others = Vec::new();
-        let value = snapshot.scan(&range, |their_hash, their_key, value| {
+        let value = self.records.scan(&range, |their_hash, their_key, value| {
             if their_hash == hash && their_key == key {
                 return ControlFlow::Break(value.to_vec());
             }
@@ -199,9 +206,9 @@ impl FilteredStore {
         })?;
         if value.is_none() {
             self.false_positives.fetch_add(1, Relaxed);
-            let filter = &mut self.front_mut()?.filter;
+            let Front { filter, version: now, .. } = &mut *self.front_mut()?;
             // After a write the hashes may be out of date, and the filter reads them again.
-            if Arc::ptr_eq(&snapshot, &filter.map().snapshot) {
+            if *now == version {
                 filter.map_mut().just_read = Some((range, others));
             }
             match filter.report_hash(hash) {
@@ -213,17 +220,29 @@ impl FilteredStore {
         Ok(value)
     }
 
-    /// Shows readers the write that was just committed, once `update` has told the filter of it.
-    fn publish(&self, update: impl FnOnce(&mut Filter) -> Result<()>) -> Result<()> {
-        let snapshot = self.records.snapshot();
-        let mut front = self.front_mut()?;
-        front.in_step = false;
-        let snapshot = snapshot?;
-        update(&mut front.filter)?;
-        front.len = snapshot.len()?;
-        *front.filter.map_mut() = View::new(snapshot);
-        front.in_step = true;
-        Ok(())
+    /// The hashes of the keys that the store lacks. Only a key that the filter lets through is read.
+    fn new_hashes(&self, changes: &[Change]) -> Result<Vec<u64>> {
+        let mut added = Vec::with_capacity(changes.len());
+        for change in changes {
+            let passes = self.front()?.filter.contains_hash(change.hash);
+            if !passes || self.records.find(change.place(), |_| ())?.is_none() {
+                added.push(change.hash);
+            }
+        }
+        Ok(added)
+    }
+
+    /// Makes `changes`, which readers see once `update` has told the filter of them.
+    fn write(&self, changes: Vec<Change>, update: impl FnOnce(&mut Front) -> Result<()>) -> Result<()> {
+        self.records.write(changes, || {
+            let mut front = self.front_mut()?;
+            front.in_step = false;
+            update(&mut front)?;
+            front.filter.map_mut().catch_up();
+            front.version += 1;
+            front.in_step = true;
+            Ok(front)
+        })
     }
 
     #[inline]

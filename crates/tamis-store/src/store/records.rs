@@ -1,14 +1,20 @@
-//! The store without its filter: records in the order of their keys' hashes.
+//! The store without its filter: records in the order of their keys' hashes, behind a write buffer.
+//!
+//! A transaction copies every page that it touches, so writes gather in memory and go to the file
+//! together, in its order. That needs no log: a commit that is not synced would not outlast a crash
+//! either. Emptying the buffer changes nothing that a reader can see.
 
 use std::ops::{ControlFlow, RangeInclusive};
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use redb::{ReadOnlyTable, ReadableTable, ReadableTableMetadata, TableDefinition};
 use tamis::{Hashing, Key, Result};
 
-use crate::database::Database;
-use crate::{Options, Traffic};
+use super::buffer::{Buffer, Change};
+use crate::database::{Database, Timer};
+use crate::{Durability, Options, Traffic};
 
 /// A key's hash and then its bytes, so that keys with one hash are different records.
 type Place = (u64, &'static [u8]);
@@ -16,78 +22,129 @@ type Value = &'static [u8];
 
 const RECORDS: TableDefinition<Place, Value> = TableDefinition::new("filtered store");
 
-/// The file of a filtered store. The benchmarks put other filters in front of it.
-pub struct Records(Arc<Database<Place, Value>>);
+/// Below redb's limit for a record, so that one too large is refused by its own call.
+const LARGEST_BUFFER: usize = 2 << 30;
 
-/// The records at one moment.
-pub struct Snapshot {
-    table: ReadOnlyTable<Place, Value>,
-    database: Arc<Database<Place, Value>>,
+/// The records of a filtered store. The benchmarks put other filters in front of them.
+pub struct Records {
+    _timer: Timer,
+    shared: Arc<Shared>,
+}
+
+/// The part that the timer's thread uses too.
+struct Shared {
+    state: RwLock<State>,
+    database: Database<Place, Value>,
+    /// The bytes that the buffer may take.
+    room: usize,
+    /// Held by whoever changes `state`, from before the commit.
+    turn: Mutex<()>,
+    /// Asks the next write to sync first: busy writers can keep the timer from its turn, and
+    /// somebody must hear that its sync has failed.
+    due: AtomicBool,
+    writes: AtomicU64,
+}
+
+/// The file at its last commit, and the changes since. Neither is read at length under the lock.
+struct State {
+    table: Arc<ReadOnlyTable<Place, Value>>,
+    buffer: Arc<Buffer>,
 }
 
 impl Records {
     /// Opens or creates the file.
     pub fn open(path: &Path, options: &Options) -> Result<Self> {
-        Ok(Self(Arc::new(Database::open(path, RECORDS, options)?)))
-    }
-
-    /// Writes the pairs in one transaction, and returns the hashes of the keys that were new.
-    pub fn put(&self, pairs: &[(impl Key, impl AsRef<[u8]>)]) -> Result<Vec<u64>> {
-        // In this order each page is visited once, and the last value of a repeated key wins.
-        let mut order: Vec<_> = pairs.iter().map(|(key, _)| self.hashing().hash(key)).zip(0..).collect();
-        order.sort_unstable();
-        let mut added = Vec::with_capacity(pairs.len());
-        self.0.write(|table| {
-            for (hash, at) in order {
-                let (key, value): &(_, _) = &pairs[at];
-                if key.with_bytes(|key| table.insert((hash, key), value.as_ref()).map(|old| old.is_none()))? {
-                    added.push(hash);
-                }
-            }
-            Ok(pairs.len())
+        options.durability.check().map_err(|error| error.in_file(path))?;
+        let (durability, room) = match options.durability {
+            Durability::EachWrite => (Durability::EachWrite, 0),
+            _ => (Durability::OnRequest, options.buffer.min(LARGEST_BUFFER)),
+        };
+        let database = Database::open(path, RECORDS, &Options { durability, ..*options })?;
+        let state = RwLock::new(State::of(&database)?);
+        let (turn, due, writes) = Default::default();
+        let shared = Arc::new(Shared { state, database, room, turn, due, writes });
+        let theirs = shared.clone();
+        let timer = Timer::start(options.durability, move || {
+            theirs.due.store(true, Relaxed);
+            let _ = theirs.turn().and_then(|turn| theirs.sync(&turn));
         })?;
-        Ok(added)
+        Ok(Self { _timer: timer, shared })
     }
 
-    /// The records as they are now.
-    pub fn snapshot(&self) -> Result<Snapshot> {
-        Ok(Snapshot { table: self.0.snapshot()?, database: self.0.clone() })
+    /// Writes the pairs, all or none.
+    pub fn put(&self, pairs: &[(impl Key, impl AsRef<[u8]>)]) -> Result<()> {
+        self.write(self.changes(pairs), || Ok(()))
+    }
+
+    /// The value of `key`, by a search for that record alone.
+    pub fn get(&self, key: impl Key) -> Result<Option<Vec<u8>>> {
+        let hash = self.hashing().hash(&key);
+        key.with_bytes(|key| self.find((hash, key), <[u8]>::to_vec))
     }
 
     /// Makes every write so far durable.
     pub fn sync(&self) -> Result<()> {
-        self.0.sync()
+        self.shared.sync(&self.shared.turn()?)
     }
 
     /// Its reads and writes since it was opened.
     pub fn traffic(&self) -> Traffic {
-        self.0.traffic()
+        Traffic { writes: self.shared.writes.load(Relaxed), ..self.shared.database.traffic() }
     }
 
     pub(super) fn hashing(&self) -> &Hashing {
-        &self.0.hashing
+        &self.shared.database.hashing
     }
 
-    pub(super) fn delete(&self, hash: u64, key: &[u8]) -> Result<bool> {
-        Ok(self.0.write(|table| Ok(table.remove((hash, key))?.is_some().into()))? > 0)
+    /// How many records the file has, whatever is in the buffer.
+    pub(super) fn len_of_file(&self) -> Result<u64> {
+        self.shared.database.attempt(|| Ok(self.shared.state().table.len()?))
     }
 
-    /// The error of a store whose filter has missed a write.
-    pub(super) fn out_of_step<T>(&self) -> Result<T> {
-        self.0.attempt(|| Err(std::io::Error::other("an earlier write failed halfway; open it again").into()))
-    }
-}
-
-impl Snapshot {
-    /// The value of `key`, by a search for that record alone.
-    pub fn get(&self, key: impl Key) -> Result<Option<Vec<u8>>> {
-        let hash = self.database.hashing.hash(&key);
-        let value = |key: &[u8]| Ok(self.table.get((hash, key))?.map(|value| value.value().to_vec()));
-        self.database.read(|| key.with_bytes(value))
+    /// The last value of each key, in the order of the file.
+    pub(super) fn changes(&self, pairs: &[(impl Key, impl AsRef<[u8]>)]) -> Vec<Change> {
+        let latest_first = pairs.iter().rev();
+        let mut changes: Vec<_> =
+            latest_first.map(|(key, value)| Change::new(self.hashing(), key, Some(value.as_ref()))).collect();
+        changes.sort();
+        changes.dedup();
+        changes
     }
 
-    pub(super) fn len(&self) -> Result<u64> {
-        self.database.attempt(|| Ok(self.table.len()?))
+    /// Makes all of `changes` or none. Once they cannot fail, and before any reader sees them, it
+    /// calls `announce`, and keeps the lock that this returns until they are seen.
+    pub(super) fn write<L>(&self, changes: Vec<Change>, announce: impl FnOnce() -> Result<L>) -> Result<()> {
+        let (shared, turn) = (&self.shared, self.shared.turn()?);
+        if shared.due.load(Relaxed) {
+            shared.sync(&turn)?;
+        }
+        let fits = shared.state().buffer.memory_with(&changes) <= shared.room;
+        let committed = if fits { None } else { Some(shared.commit(&turn, &changes)?) };
+        shared.writes.fetch_add(changes.len() as u64, Relaxed);
+        let lock = announce();
+        // The old buffer takes a while to free, so it outlives the lock.
+        let _old = match committed {
+            Some(state) => Some(shared.replace(state)),
+            None => {
+                Arc::make_mut(&mut shared.state_mut().buffer).add(changes);
+                None
+            }
+        };
+        lock.map(drop)
+    }
+
+    /// Shows `take` the value at `place`, if there is one.
+    pub(super) fn find<R>(&self, place: (u64, &[u8]), take: impl FnOnce(&[u8]) -> R) -> Result<Option<R>> {
+        self.shared.database.read(|| {
+            let state = self.shared.state();
+            if let Some(change) = state.buffer.range(place.0..=place.0).find(|change| change.place() == place)
+            {
+                return Ok(change.value().map(take));
+            }
+            let table = state.table.clone();
+            drop(state);
+            Ok(table.get(place)?.map(|value| take(value.value())))
+        })
     }
 
     /// Shows `visit` the hash, key and value of each record in `range`, until it breaks off.
@@ -96,18 +153,99 @@ impl Snapshot {
         range: &RangeInclusive<u64>,
         mut visit: impl FnMut(u64, &[u8], &[u8]) -> ControlFlow<R>,
     ) -> Result<Option<R>> {
-        self.database.read(|| {
-            for record in self.table.range((*range.start(), &[][..])..)? {
+        let state = self.shared.state();
+        let (table, changes) =
+            (state.table.clone(), Vec::from_iter(state.buffer.range(range.clone()).cloned()));
+        drop(state);
+        let mut changes = changes.iter().peekable();
+        let mut show =
+            |(hash, key): (u64, &[u8]), value: Option<&[u8]>| visit(hash, key, value?).break_value();
+        self.shared.database.read(|| {
+            'file: for record in table.range((*range.start(), &[][..])..)? {
                 let (place, value) = record?;
-                let (hash, key) = place.value();
-                if hash > *range.end() {
+                let place = place.value();
+                if place.0 > *range.end() {
                     break;
                 }
-                if let ControlFlow::Break(found) = visit(hash, key, value.value()) {
+                while let Some(change) = changes.next_if(|change| change.place() <= place) {
+                    match show(change.place(), change.value()) {
+                        None if change.place() == place => continue 'file,
+                        None => {}
+                        found => return Ok(found),
+                    }
+                }
+                if let Some(found) = show(place, Some(value.value())) {
                     return Ok(Some(found));
                 }
             }
-            Ok(None)
+            Ok(changes.find_map(|change| show(change.place(), change.value())))
         })
+    }
+
+    /// The error of a store whose filter has missed a write.
+    pub(super) fn out_of_step<T>(&self) -> Result<T> {
+        self.shared.out_of_step()
+    }
+}
+
+type Turn<'a> = MutexGuard<'a, ()>;
+
+impl Shared {
+    /// After a panic the buffer may be older than the file, and must not be written over it.
+    fn turn(&self) -> Result<Turn<'_>> {
+        self.turn.lock().or_else(|_| self.out_of_step())
+    }
+
+    /// Writes the buffer and then `more` in one transaction. Readers go on with the old state.
+    fn commit(&self, _: &Turn, more: &[Change]) -> Result<State> {
+        let buffer = self.state().buffer.clone();
+        self.database.write(|table| {
+            buffer.range(0..=u64::MAX).chain(more).try_fold(0, |written, change| {
+                match change.value() {
+                    Some(value) => table.insert(change.place(), value)?,
+                    None => table.remove(change.place())?,
+                };
+                Ok(written + 1)
+            })
+        })?;
+        State::of(&self.database)
+    }
+
+    fn sync(&self, turn: &Turn) -> Result<()> {
+        if self.state().buffer.memory_with(&[]) > 0 {
+            self.replace(self.commit(turn, &[])?);
+        }
+        self.database.sync()?;
+        self.due.store(false, Relaxed);
+        Ok(())
+    }
+
+    fn replace(&self, state: State) -> State {
+        std::mem::replace(&mut self.state_mut(), state)
+    }
+
+    fn state(&self) -> RwLockReadGuard<'_, State> {
+        self.state.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn state_mut(&self) -> RwLockWriteGuard<'_, State> {
+        self.state.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn out_of_step<T>(&self) -> Result<T> {
+        let error = std::io::Error::other("an earlier write failed halfway; open it again");
+        self.database.attempt(|| Err(error.into()))
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        let _ = self.turn().and_then(|turn| self.sync(&turn));
+    }
+}
+
+impl State {
+    fn of(database: &Database<Place, Value>) -> Result<Self> {
+        Ok(Self { table: Arc::new(database.snapshot()?), buffer: Arc::default() })
     }
 }

@@ -7,29 +7,36 @@ use std::sync::Arc;
 use tamis::Result;
 use tamis::filter::ReverseMap;
 
-use super::records::Snapshot;
+use super::records::Records;
 
-/// A snapshot, and what the filter has changed since. It writes nothing: the filter is told of a
-/// write only after the file has it. But a filter that grows in the middle of a batch must see
-/// exactly the hashes that it holds, and neither the old snapshot nor the new one shows that.
+/// The records, and what the filter has changed since. It writes nothing: the records show a write
+/// once the filter has all of it. But a filter that grows in the middle of a batch must see exactly
+/// the hashes that it holds, which are neither those before the batch nor those after.
 pub struct View {
-    pub snapshot: Arc<Snapshot>,
-    /// The hash of every record in a range of this snapshot, in order, from a lookup that missed.
+    records: Arc<Records>,
+    /// The hash of every record in a range, in order, from a lookup that missed.
     pub just_read: Option<(RangeInclusive<u64>, Vec<u64>)>,
     /// Each hash that was put (1) or removed (-1).
     changes: Vec<(u64, i64)>,
 }
 
 impl View {
-    pub fn new(snapshot: Snapshot) -> Self {
-        Self { snapshot: Arc::new(snapshot), just_read: None, changes: Vec::new() }
+    pub fn new(records: Arc<Records>) -> Self {
+        Self { records, just_read: None, changes: Vec::new() }
+    }
+
+    /// Call this when the records are about to show the write that the filter was told of.
+    pub fn catch_up(&mut self) {
+        self.just_read = None;
+        self.changes.clear();
+        self.changes.shrink_to(16);
     }
 
     fn each_record(&self, range: &RangeInclusive<u64>, mut visit: impl FnMut(u64)) -> Result<()> {
         match &self.just_read {
             Some((read, hashes)) if read == range => hashes.iter().copied().for_each(visit),
             _ => {
-                self.snapshot.scan(range, |hash, _, _| {
+                self.records.scan(range, |hash, _, _| {
                     visit(hash);
                     ControlFlow::<Infallible>::Continue(())
                 })?;
@@ -45,7 +52,7 @@ impl ReverseMap for View {
         Ok(())
     }
 
-    /// The store removes only a hash whose record it has just deleted.
+    /// The store removes only a hash whose record it is deleting.
     fn remove(&mut self, hash: u64) -> Result<bool> {
         self.changes.push((hash, -1));
         Ok(true)

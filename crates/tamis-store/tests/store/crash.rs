@@ -24,7 +24,9 @@ fn child() {
         _ => Durability::Every(Duration::from_millis(2)),
     };
     println!("\ndurable 0");
-    let store = FilteredStore::open_with(path, &Options { durability, ..sloppy() }).unwrap();
+    // The buffer overflows between syncs, except where only the timer is to empty it.
+    let buffer = if matches!(&*mode, "idle" | "busy") { usize::MAX } else { 8000 };
+    let store = FilteredStore::open_with(path, &Options { durability, buffer, ..sloppy() }).unwrap();
     for step in 0..100_000 {
         store.put_many(&pairs(step * BATCH..(step + 1) * BATCH)).unwrap();
         store.delete(step * BATCH).unwrap();
@@ -32,6 +34,8 @@ fn child() {
         if mode == "idle" {
             println!("durable 1");
             thread::sleep(Duration::from_secs(600));
+        } else if mode == "busy" {
+            println!("durable 0");
         } else if mode == "each" || step % 3 == 2 && store.sync().is_ok() {
             println!("durable {}", step + 1);
         }
@@ -80,6 +84,15 @@ fn a_killed_writer_leaves_a_whole_store_with_every_durable_write() {
             assert!(whole_steps(&path) >= promised, "{mode}, killed after {promised} steps");
         }
     }
+}
+
+#[test]
+fn the_timer_syncs_a_store_that_is_never_idle() {
+    let (_folder, path) = scratch();
+    let (writer, mut lines) = start(&path, "busy");
+    assert!(lines.nth(2000).is_some());
+    drop(writer);
+    assert!(whole_steps(&path) > 0);
 }
 
 #[test]

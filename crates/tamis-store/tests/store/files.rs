@@ -76,6 +76,22 @@ fn a_failed_read_is_an_error_and_teaches_nothing() {
 }
 
 #[test]
+fn a_buffer_that_cannot_reach_the_file_is_reported() {
+    let (_folder, path) = scratch();
+    drop(filled(&path, &usual(), 5000));
+    let durability = Durability::Every(Duration::from_millis(1));
+    let store = FilteredStore::open_with(&path, &Options { cache: 0, durability, ..usual() }).unwrap();
+    fs::File::options().write(true).open(&path).unwrap().set_len(4096).unwrap();
+    // The same key never fills the buffer, so the error is that of the background sync.
+    let error = (0..30_000).find_map(|_| {
+        std::thread::sleep(Duration::from_millis(1));
+        store.put("new", "value").err()
+    });
+    assert!(error.unwrap().to_string().starts_with(path.to_str().unwrap()));
+    assert!(store.sync().is_err() && store.put("another", "value").is_err());
+}
+
+#[test]
 fn a_second_opener_is_refused_until_the_first_has_closed() {
     let (_folder, path) = scratch();
     let first = filled(&path, &usual(), 10);

@@ -18,9 +18,9 @@ fn scratch() -> (TempDir, PathBuf) {
     (folder, path)
 }
 
-/// A filter that is often wrong and soon has to grow.
+/// A filter that is often wrong and soon has to grow, and a buffer that is soon full.
 fn sloppy() -> Options {
-    Options { capacity: 64, fpr: 0.05, ..usual() }
+    Options { capacity: 64, fpr: 0.05, buffer: 20_000, ..usual() }
 }
 
 fn usual() -> Options {

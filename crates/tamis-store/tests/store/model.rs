@@ -13,8 +13,8 @@ fn it_agrees_with_a_hash_map_through_growth_and_reopening() {
     let (_folder, path) = scratch();
     let (mut random, mut model) = (fastrand::Rng::with_seed(1), HashMap::new());
     let keys: Vec<_> = (0..4000).map(|id| if id == 0 { String::new() } else { format!("k{id}") }).collect();
-    for _ in 0..3 {
-        let store = FilteredStore::open_with(&path, &sloppy()).unwrap();
+    for buffer in [20_000, 0, usize::MAX, 1000] {
+        let store = FilteredStore::open_with(&path, &Options { buffer, ..sloppy() }).unwrap();
         for _ in 0..1500 {
             let key = &keys[random.usize(..keys.len())];
             match random.u8(..10) {
@@ -51,12 +51,12 @@ fn a_put_writes_once_and_a_false_positive_is_read_once() {
     assert!((30..150).contains(&learned.false_positives), "{learned:?}");
     assert_eq!((learned.fixes, learned.traffic.reads - opened), (learned.false_positives, learned.fixes));
 
-    // Overwriting neither adds a copy nor undoes a fix.
+    // Overwriting reads each key once, and neither adds a copy nor undoes a fix.
     store.put_many(&pairs(0..5000)).unwrap();
     assert!(absent.iter().all(|key| store.get(key).unwrap().is_none() && !store.delete(key).unwrap()));
     let after = store.stats();
     assert_eq!((store.len(), after.filter_memory), (5000, learned.filter_memory));
-    assert_eq!(after.traffic, Traffic { writes: 10_000, ..learned.traffic });
+    assert_eq!(after.traffic, Traffic { reads: learned.traffic.reads + 5000, writes: 10_000 });
     assert_holds(&store, 0..5000);
 
     assert!((0..5000).all(|key| store.delete(key).unwrap()));
@@ -129,6 +129,10 @@ fn keys_with_one_hash_are_kept_apart() {
         assert_eq!((store.get(one).unwrap(), store.get(other).unwrap().unwrap()), (None, b"other".to_vec()));
         store.put(one, "one").unwrap();
     };
+    check(store);
+    let store = FilteredStore::open(&path).unwrap();
+    assert!(store.delete(one).unwrap() && store.sync().is_ok());
+    store.put(one, "one").unwrap();
     check(store);
     check(FilteredStore::open(&path).unwrap());
 }

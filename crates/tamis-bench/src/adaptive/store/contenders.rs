@@ -3,9 +3,8 @@
 use std::path::Path;
 
 use anyhow::Result;
-use redb::Durability;
 use tamis::filter::{Adapt, AdaptiveCuckooFilter, Filter, Insert, QuotientFilter, TelescopingFilter};
-use tamis_store::{FilteredStore, Options, Records, Snapshot, Traffic};
+use tamis_store::{FilteredStore, Options, Records, Traffic};
 
 use super::slots::DiskSlots;
 
@@ -33,8 +32,8 @@ pub const NAMES: [&str; 4] = ["quotient", "adaptive quotient", "adaptive cuckoo"
 
 /// An empty store for each of [`NAMES`].
 pub fn create(folder: &Path, options: &Options) -> Result<[Box<dyn Store>; 4]> {
-    let Options { capacity, fpr, cache, .. } = *options;
-    let slots = |name| DiskSlots::create(&folder.join(name), cache);
+    let Options { capacity, fpr, .. } = *options;
+    let slots = |name| DiskSlots::create(&folder.join(name), options);
     let cuckoo = AdaptiveCuckooFilter::with_map(capacity, fpr, slots("cuckoo.map")?)?;
     let telescoping = TelescopingFilter::with_map(capacity, fpr, slots("telescoping.map")?)?;
     Ok([
@@ -77,7 +76,7 @@ trait Front {
         Ok(())
     }
 
-    fn commit(&mut self, _durability: Durability) -> Result<()> {
+    fn sync(&mut self) -> Result<()> {
         Ok(())
     }
 
@@ -93,8 +92,8 @@ macro_rules! front {
             fn learn(&mut self, key: u64) -> Result<()> {
                 Ok(self.report_false_positive(key).map(drop)?)
             },
-            fn commit(&mut self, durability: Durability) -> Result<()> {
-                self.map_mut().commit(durability)
+            fn sync(&mut self) -> Result<()> {
+                self.map_mut().sync()
             },
             fn map_traffic(&self) -> Traffic {
                 self.map().traffic()
@@ -122,33 +121,29 @@ macro_rules! front {
 front!(QuotientFilter);
 front!(@mapped AdaptiveCuckooFilter<DiskSlots>, TelescopingFilter<DiskSlots>);
 
-/// It serves one thread, so unlike [`FilteredStore`] it pays for no lock.
+/// It serves one thread, so unlike that of [`FilteredStore`] its filter has no lock.
 struct Behind<F> {
     filter: F,
-    snapshot: Snapshot,
     records: Records,
 }
 
 fn behind(filter: impl Front + 'static, path: &Path, options: &Options) -> Result<Box<dyn Store>> {
     let records = Records::open(path, options)?;
-    Ok(Box::new(Behind { filter, snapshot: records.snapshot()?, records }))
+    Ok(Box::new(Behind { filter, records }))
 }
 
 impl<F: Front> Store for Behind<F> {
     /// Every key must be new.
     fn put_many(&mut self, pairs: &[Pair]) -> Result<()> {
         self.filter.add(&Vec::from_iter(pairs.iter().map(|pair| pair.0)))?;
-        self.filter.commit(Durability::None)?;
-        self.records.put(pairs)?;
-        self.snapshot = self.records.snapshot()?;
-        Ok(())
+        Ok(self.records.put(pairs)?)
     }
 
     fn get(&mut self, key: u64) -> Result<Value> {
         if !self.filter.passes(key) {
             return Ok(None);
         }
-        let value = self.snapshot.get(key)?;
+        let value = self.records.get(key)?;
         if value.is_none() {
             self.filter.learn(key)?;
         }
@@ -165,7 +160,7 @@ impl<F: Front> Store for Behind<F> {
     }
 
     fn sync(&mut self) -> Result<()> {
-        self.filter.commit(Durability::Immediate)?;
+        self.filter.sync()?;
         Ok(self.records.sync()?)
     }
 

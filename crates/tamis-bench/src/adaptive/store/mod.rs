@@ -33,22 +33,11 @@ pub fn run(plan: &Plan) -> Result<()> {
         durability: Durability::OnRequest,
         ..Options::default()
     };
-    // The size of a batch, the cache, and the keys that are timed.
-    for (batch, cache, keys) in [
-        (BATCH, CACHE, 470_000..500_000),
-        (BATCH, CACHE, 970_000..KEYS),
-        (25_000, CACHE, 900_000..KEYS),
-        (BATCH, 256 << 20, 970_000..KEYS),
-    ] {
-        let title = format!("{INSERTS}: keys {keys:?} in batches of {batch}, cache of {} MiB", cache >> 20);
+    for keys in [400_000..500_000, 900_000..KEYS, 970_000..KEYS] {
+        let title = format!("{INSERTS}: keys {keys:?}");
         if plan.includes(&title) {
             let folder = scratch()?;
-            inserts(
-                &title,
-                &mut contenders::create(folder.path(), &Options { cache, ..options })?,
-                keys,
-                batch,
-            )?;
+            inserts(&title, &mut contenders::create(folder.path(), &options)?, keys)?;
         }
     }
     if plan.includes(ADVERSARY) {
@@ -65,8 +54,8 @@ fn pairs(keys: Range<u64>) -> Vec<Pair> {
     keys.map(|key| (key, [key as u8; 32])).collect()
 }
 
-fn fill(store: &mut dyn Store, keys: Range<u64>) -> Result<()> {
-    store.put_many(&pairs(keys))?;
+fn fill(store: &mut dyn Store, pairs: &[Pair], batch: usize) -> Result<()> {
+    pairs.chunks(batch).try_for_each(|pairs| store.put_many(pairs))?;
     store.sync()
 }
 
@@ -104,14 +93,15 @@ fn counts(store: &dyn Store) -> [u64; 4] {
     [traffic.reads, traffic.writes, bytes("rchar: ") / 4096, bytes("wchar: ") / 4096]
 }
 
-/// Prints the costs for each of `keys`, once the stores hold those before them.
-fn inserts(title: &str, stores: &mut [Box<dyn Store>], keys: Range<u64>, batch: usize) -> Result<()> {
-    stores.iter_mut().try_for_each(|store| fill(&mut **store, 0..keys.start))?;
+/// Prints the costs for each of `keys`, once the stores hold those before them. The sync at the end
+/// counts, since it empties the buffers.
+fn inserts(title: &str, stores: &mut [Box<dyn Store>], keys: Range<u64>) -> Result<()> {
     let mut costs = vec![Cost::default(); stores.len()];
-    for batch in pairs(keys.clone()).chunks(batch) {
-        for (store, cost) in stores.iter_mut().zip(&mut costs) {
-            cost.add(&mut **store, batch.len(), |store| store.put_many(batch))?;
-        }
+    let pairs = pairs(0..keys.end);
+    let (before, timed) = pairs.split_at(keys.start as usize);
+    for (store, cost) in stores.iter_mut().zip(&mut costs) {
+        fill(&mut **store, before, BATCH)?;
+        cost.add(&mut **store, timed.len(), |store| fill(store, timed, BATCH))?;
     }
     for store in stores {
         let members = Vec::from_iter((0..keys.end).step_by(101));
@@ -128,7 +118,7 @@ fn inserts(title: &str, stores: &mut [Box<dyn Store>], keys: Range<u64>, batch: 
 fn adversary(plan: &Plan, stores: &mut [Box<dyn Store>]) -> Result<()> {
     let mut known = vec![Vec::new(); stores.len()];
     for (store, known) in stores.iter_mut().zip(&mut known) {
-        fill(&mut **store, 0..KEYS)?;
+        fill(&mut **store, &pairs(0..KEYS), KEYS as usize)?;
         for key in KEYS..KEYS + PROBES {
             let reads = store.traffic().reads;
             store.get(key)?;
@@ -166,30 +156,41 @@ fn adversary(plan: &Plan, stores: &mut [Box<dyn Store>]) -> Result<()> {
 
 /// What a user of the filtered store pays for opening it, and for one key at a time.
 fn single_calls(plan: &Plan, path: &Path, options: &Options) -> Result<()> {
-    const COUNT: usize = 500;
-    fill(&mut FilteredStore::open_with(path, options)?, 0..KEYS)?;
+    const GETS: u64 = 10_000;
+    fill(&mut FilteredStore::open_with(path, options)?, &pairs(0..KEYS), BATCH)?;
     let title = format!("{CALLS}: a file of {} MB", path.metadata()?.len() / 1_000_000);
-    let [mut open, mut get, mut put, mut synced] = Default::default();
-    let mut fresh = (KEYS..).map(|key| (key, [0; 32]));
-    for _ in 0..plan.rounds {
-        for (durability, puts) in
-            [(Options::default().durability, &mut put), (Durability::EachWrite, &mut synced)]
-        {
-            let options = Options { durability, capacity: 2 * KEYS, ..*options };
-            let mut store =
-                Samples::time(&mut open, KEYS as usize, || FilteredStore::open_with(path, &options))?;
-            let members = Vec::from_iter(0..20 * COUNT as u64);
-            Samples::time(&mut get, members.len(), || store.count(&members, false))?;
-            Samples::time(puts, COUNT, || {
-                fresh.by_ref().take(COUNT).try_for_each(|(key, value)| store.put(key, value))
-            })?;
-        }
+    let original = path.with_extension("original");
+    std::fs::rename(path, &original)?;
+    let usual = Options { durability: Options::default().durability, capacity: 2 * KEYS, ..*options };
+    let unbuffered = Options { buffer: 0, ..usual };
+    let [mut open, mut get, mut get_beside] = Default::default();
+    let (members, mut rows) = (Vec::from_iter(0..GETS), Vec::new());
+    for (name, options, count, batch) in [
+        ("put", usual, 500_000, 1),
+        ("put_many, for each key", usual, 500_000, BATCH),
+        ("put with no buffer", unbuffered, 30_000, 1),
+        ("put_many with no buffer", unbuffered, 100_000, BATCH),
+        ("put with EachWrite", Options { durability: Durability::EachWrite, ..usual }, 1000, 1),
+    ] {
+        std::fs::copy(&original, path)?;
+        std::fs::File::options().write(true).open(path)?.sync_all()?;
+        let mut store = Samples::time(&mut open, KEYS as usize, || FilteredStore::open_with(path, &options))?;
+        Samples::time(&mut get, members.len(), || store.count(&members, false))?;
+        let (fresh, mut puts) = (pairs(KEYS..KEYS + count), Samples::default());
+        puts.time(fresh.len(), || fill(&mut store, &fresh, batch))?;
+        rows.push((name, puts));
     }
-    let names = ["open, for each key", "get of a member", "put", "put with EachWrite"];
-    let rows = names
-        .iter()
-        .zip([open, get, put, synced])
-        .map(|(name, time)| vec![name.to_string(), format!("{:.0}", time.median())]);
+    let mut store = FilteredStore::open_with(&original, options)?;
+    store.put_many(&pairs(KEYS..KEYS + 200_000))?;
+    for _ in 0..plan.rounds {
+        Samples::time(&mut get_beside, members.len(), || store.count(&members, false))?;
+    }
+    rows.extend([
+        ("open, for each key", open),
+        ("get of a member", get),
+        ("the same, with 200,000 writes in the buffer", get_beside),
+    ]);
+    let rows = rows.iter().map(|(name, time)| vec![name.to_string(), format!("{:.0}", time.median())]);
     print_table(&title, &["call", "ns"], rows);
     Ok(())
 }
