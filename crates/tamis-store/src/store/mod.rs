@@ -14,8 +14,8 @@ use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use tamis::filter::AdaptiveQuotientFilter;
-use tamis::{Error, Key, Result};
+use tamis::filter::{AdaptiveQuotientFilter, MemoryMap};
+use tamis::{Error, Hashing, Key, Result};
 
 use self::buffer::Change;
 pub use self::records::Records;
@@ -89,6 +89,15 @@ impl FilteredStore {
     /// Opens or creates the store at `path`, and keeps other openers out. It reads the whole file
     /// to check it and to build the filter, which starts with no fixes.
     pub fn open_with(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
+        if !path.as_ref().exists() {
+            // Options that the filter refuses must not leave a new file behind.
+            AdaptiveQuotientFilter::with_map(
+                MemoryMap::default(),
+                options.capacity,
+                options.fpr,
+                Hashing::default(),
+            )?;
+        }
         let records = Arc::new(Records::open(path.as_ref(), options)?);
         let len = records.len_of_file()?;
         // The spare room keeps the first puts from making the filter grow, which scans the file again.

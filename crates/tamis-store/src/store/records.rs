@@ -39,8 +39,8 @@ struct Shared {
     room: usize,
     /// Held by whoever changes `state`, from before the commit.
     turn: Mutex<()>,
-    /// Asks the next write to sync first: busy writers can keep the timer from its turn, and
-    /// somebody must hear that its sync has failed.
+    /// Asks the next write to sync first. Busy writers can keep the timer from its turn, and after a
+    /// failure the buffer must not take writes that will never reach the file.
     due: AtomicBool,
     writes: AtomicU64,
 }
@@ -119,7 +119,8 @@ impl Records {
             shared.sync(&turn)?;
         }
         let fits = shared.state().buffer.memory_with(&changes) <= shared.room;
-        let committed = if fits { None } else { Some(shared.commit(&turn, &changes)?) };
+        let committed = (!fits).then(|| shared.commit(&turn, &changes)).transpose();
+        let committed = committed.inspect_err(|_| shared.due.store(true, Relaxed))?;
         shared.writes.fetch_add(changes.len() as u64, Relaxed);
         let lock = announce();
         // The old buffer takes a while to free, so it outlives the lock.
@@ -212,6 +213,7 @@ impl Shared {
     }
 
     fn sync(&self, turn: &Turn) -> Result<()> {
+        self.due.store(true, Relaxed);
         if self.state().buffer.memory_with(&[]) > 0 {
             self.replace(self.commit(turn, &[])?);
         }

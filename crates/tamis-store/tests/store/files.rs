@@ -76,19 +76,29 @@ fn a_failed_read_is_an_error_and_teaches_nothing() {
 }
 
 #[test]
-fn a_buffer_that_cannot_reach_the_file_is_reported() {
-    let (_folder, path) = scratch();
-    drop(filled(&path, &usual(), 5000));
-    let durability = Durability::Every(Duration::from_millis(1));
-    let store = FilteredStore::open_with(&path, &Options { cache: 0, durability, ..usual() }).unwrap();
-    fs::File::options().write(true).open(&path).unwrap().set_len(4096).unwrap();
-    // The same key never fills the buffer, so the error is that of the background sync.
+fn no_write_is_taken_once_the_buffer_cannot_reach_the_file() {
+    let broken = |durability, buffer| {
+        let (folder, path) = scratch();
+        drop(filled(&path, &usual(), 5000));
+        let store =
+            FilteredStore::open_with(&path, &Options { cache: 0, durability, buffer, ..usual() }).unwrap();
+        fs::File::options().write(true).open(&path).unwrap().set_len(4096).unwrap();
+        (folder, store)
+    };
+    let (_folder, store) = broken(Durability::OnRequest, 1000);
+    store.put("new", "value").unwrap();
+    assert!(store.sync().is_err() && store.put("another", "value").is_err());
+
+    let (_folder, store) = broken(Durability::OnRequest, 1000);
+    assert!(store.put("large", [0; 1000]).is_err() && store.put("another", "value").is_err());
+
+    // One key never fills the buffer, so this error is that of the background sync.
+    let (_folder, store) = broken(Durability::Every(Duration::from_millis(1)), 1000);
     let error = (0..30_000).find_map(|_| {
         std::thread::sleep(Duration::from_millis(1));
         store.put("new", "value").err()
     });
-    assert!(error.unwrap().to_string().starts_with(path.to_str().unwrap()));
-    assert!(store.sync().is_err() && store.put("another", "value").is_err());
+    assert!(error.unwrap().to_string().contains("test.store"));
 }
 
 #[test]
@@ -120,7 +130,7 @@ fn bad_options_are_refused() {
     let (_folder, path) = scratch();
     let never = Options { durability: Durability::Every(Duration::ZERO), ..usual() };
     for options in [never, Options { fpr: 0.0, ..usual() }, Options { capacity: u64::MAX, ..usual() }] {
-        assert!(FilteredStore::open_with(&path, &options).is_err());
+        assert!(FilteredStore::open_with(&path, &options).is_err() && !path.exists());
     }
 }
 
