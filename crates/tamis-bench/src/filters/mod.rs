@@ -11,6 +11,7 @@ mod shared;
 
 use anyhow::Result;
 
+pub use self::harness::answer_each;
 pub use self::quotient::run_adaptive;
 use crate::measure::Plan;
 

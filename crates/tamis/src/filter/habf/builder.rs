@@ -3,6 +3,7 @@
 use super::Habf;
 use super::repair::{NoList, repair};
 use super::shape::{Shape, Size};
+use super::sort::sort_by_hash;
 use super::tables::Tables;
 use crate::batch::CHUNK;
 use crate::filter::{BloomFilter, Exclude, Filter, Insert, Side, YesList};
@@ -82,22 +83,22 @@ impl<const FAST: bool> Exclude for Builder<FAST> {
     }
 
     fn finish(self) -> Result<Habf<FAST>> {
-        build(&self.yes.hashes(), &no_list(self.plain, self.costed), self.size, *self.yes.hashing())
+        build(&self.yes.hashes(), &no_list(self.plain, self.costed)?, self.size, *self.yes.hashing())
     }
 }
 
-fn no_list(mut plain: Vec<u64>, mut costed: Vec<[u64; 2]>) -> NoList {
+fn no_list(mut plain: Vec<u64>, mut costed: Vec<[u64; 2]>) -> Result<NoList> {
     if costed.is_empty() {
-        plain.sort_unstable();
+        sort_by_hash(&mut plain, |&hash| hash)?;
         if plain.is_sorted_by(|a, b| a < b) {
-            return NoList { hashes: plain, costs: Vec::new() };
+            return Ok(NoList { hashes: plain, costs: Vec::new() });
         }
     }
     costed.extend(plain.into_iter().map(|hash| [hash, 1f64.to_bits()]));
-    costed.sort_unstable();
+    sort_by_hash(&mut costed, |&[hash, _]| hash)?;
     let total = |same: &[[u64; 2]]| same.iter().map(|&[_, cost]| f64::from_bits(cost)).sum::<f64>();
     let (hashes, costs) = costed.chunk_by(|a, b| a[0] == b[0]).map(|same| (same[0][0], total(same))).unzip();
-    NoList { hashes, costs }
+    Ok(NoList { hashes, costs })
 }
 
 /// The filter of the different hashes `yes`.

@@ -8,6 +8,7 @@ mod builder;
 mod expressor;
 mod repair;
 mod shape;
+mod sort;
 mod tables;
 
 pub use self::builder::{FastHabfBuilder, HabfBuilder};
@@ -92,7 +93,7 @@ impl<const FAST: bool> Static for Habf<FAST> {
     /// With an empty no list, which makes it a plain Bloom filter.
     fn from_hashes(mut hashes: Vec<u64>, fpr: f64, hashing: Hashing) -> Result<Self> {
         let size = shape::Size::rate(fpr)?;
-        hashes.sort_unstable();
+        sort::sort_by_hash(&mut hashes, |&hash| hash)?;
         hashes.dedup();
         builder::build(&hashes, &repair::NoList::default(), size, hashing)
     }

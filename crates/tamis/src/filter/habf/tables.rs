@@ -128,7 +128,10 @@ impl<const FAST: bool> Tables<FAST> {
 
     #[inline(always)]
     pub fn contains(&self, hash: u64) -> bool {
-        self.passes_round_one(hash) || (self.expressor.after(hash, 0).0 != 0 && self.passes_round_two(hash))
+        self.passes_round_one(hash) || {
+            let first = self.expressor.after(hash, 0).0;
+            (first != 0) & self.bits.has(hash, first) && self.passes_round_two(hash)
+        }
     }
 
     pub fn contains_all(&self, hashes: &[u64], found: &mut [bool]) {

@@ -29,6 +29,18 @@ for_both!(
     a_damaged_file_is_refused
 );
 
+#[test]
+fn sorting_by_hash_is_sorting() {
+    let rng = &mut Rng::with_seed(4);
+    for (len, kinds) in [(0, 1), (1, 1), (300, u64::MAX), (20_000, u64::MAX), (20_000, 5000), (20_000, 9)] {
+        let mut records = Vec::from_iter((0..len).map(|_| [crate::key::mix(rng.u64(..kinds)), rng.u64(..)]));
+        let mut expected = records.clone();
+        expected.sort_unstable();
+        sort::sort_by_hash(&mut records, |record| record[0]).unwrap();
+        assert!(records == expected, "{len} of {kinds}");
+    }
+}
+
 fn yes(len: u64) -> YesList {
     YesList::from_keys(&Vec::from_iter(0..len))
 }
@@ -129,7 +141,6 @@ fn the_rate_asked_for_holds_after_repairs<const FAST: bool>() {
         assert!(filter.fpr() <= fpr && found <= allowed + 4.0 * allowed.sqrt(), "{found} for {allowed}");
         // A long no list leads to many free swaps, each of which leaves one bit fewer set.
         let (stated, listed) = (filter.fpr(), filter.listed_fpr());
-        eprintln!("{stated} {listed}");
         assert!(no_keys > keys || (stated > 0.9 * fpr && listed < stated / 10.0), "{stated}, {listed}");
     }
 }
