@@ -95,7 +95,7 @@ impl Reading {
         inputs.any(|input| !input.is_file() && !input.is_dir())
     }
 
-    fn reads_stdin(&self) -> bool {
+    pub fn reads_stdin(&self) -> bool {
         self.paths.is_empty() || self.paths.iter().any(|path| path == Path::new("-"))
     }
 }

@@ -12,6 +12,7 @@ use crate::content::Content;
 use crate::feed::lock;
 use crate::formats::{self, Head, Layout};
 use crate::options::Settings;
+use crate::plan::{Plan, Sample};
 use crate::{Error, Format, MAX_RECORD, Options, Pass, Request, Result, Schema, Source};
 
 /// How much of each source is looked at to settle its format, header, decimal marks and date order.
@@ -122,6 +123,27 @@ impl Input {
     /// Whether [`Self::pass`] may be called more than once.
     pub fn rereadable(&self) -> bool {
         self.size().is_some()
+    }
+
+    /// Whether a record that cannot be parsed is an error.
+    pub fn is_strict(&self) -> bool {
+        self.settings.options.strict
+    }
+
+    /// The texts in the first column of `request` among the first records, or none once a pass has begun.
+    pub fn sample(&self, request: &Request) -> Result<Vec<Vec<u8>>> {
+        let (Some((first, _)), Some(opened)) = (&self.first, &*lock(&self.waiting)) else {
+            return Ok(Vec::new());
+        };
+        let plan = Plan::bind(&self.sources[*first], &opened.layout, &self.settings, &self.schema, request)?;
+        let sample = Sample::new(&plan, &opened.sample);
+        Ok(plan
+            .columns
+            .iter()
+            .take(1)
+            .flat_map(|column| sample.cells(&plan, column.1))
+            .map(Vec::from)
+            .collect())
     }
 
     /// The zone of stamps that carry no offset.

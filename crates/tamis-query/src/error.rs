@@ -26,6 +26,17 @@ pub enum Error {
         /// What stands in the way.
         cause: String,
     },
+    /// A list of ranges was to be compared as plain text.
+    #[error(
+        "{name} lists address ranges, such as {range}, and as plain text they match no address inside them\n\
+         Build the filter with --match cidr."
+    )]
+    Ranges {
+        /// The file.
+        name: String,
+        /// The first range.
+        range: String,
+    },
     /// The question needs a larger budget.
     #[error("{0}\nRaise the budget with --memory.")]
     Memory(String),

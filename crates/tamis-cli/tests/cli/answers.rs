@@ -283,8 +283,12 @@ fn block_lists_find_every_member() {
 
     let domains = File::open(real_file("lists/top-100000-domains.txt.gz")).unwrap();
     let first = BufReader::new(GzDecoder::new(domains)).lines().take(1_000).map(|line| line.unwrap() + "\n");
-    folder.pipe(first.collect::<String>(), "filter build -o list.tamis --fpr 1e-8").exits(0);
+    let first: String = first.collect();
+    folder.pipe(&first, "filter build -o list.tamis --fpr 1e-8").exits(0);
     assert_eq!(query("lists/adaway_hosts.txt", "--format list -c"), "3\n");
+    folder.pipe(first, "filter build -o list.tamis --match domain --fpr 1e-7").exits(0);
+    assert_eq!(query("lists/adaway_hosts.txt", "--format list -c"), "426\n");
 
-    build("dshield.netset", "").fails(&["dshield.netset", "address ranges"]);
+    build("dshield.netset", "--fpr 1e-7").exits(0).says(&["20 keys", "--match cidr"]);
+    assert_eq!(query("lists/ipsum.txt.gz", "--format list -c"), "34\n");
 }

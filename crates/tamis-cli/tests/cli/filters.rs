@@ -159,17 +159,6 @@ fn a_filter_keeps_its_seed_and_needs_its_secret() {
 }
 
 #[test]
-fn ranges_are_refused_and_paths_are_not() {
-    let folder = filter_of("a\n");
-    for list in ["192.0.2.0/24\n", "192.0.2.1\n192.0.2.2\n2001:db8::/32\n", "192.0.2.0/24 ; listed in May\n"]
-    {
-        folder.pipe(list, "filter build -o g.tamis").fails(&["address ranges"]);
-        folder.pipe(list, "filter add f.tamis").fails(&["address ranges"]);
-    }
-    folder.pipe("example.org/a\nexample.org/b\n192.0.2.1/8\n", "filter build -o g.tamis").exits(0);
-}
-
-#[test]
 fn a_summary_is_neither_a_filter_nor_records() {
     let folder = filter_of("a\n");
     folder.pipe("a\n", "top --save top.tamis").exits(0);

@@ -3,6 +3,8 @@
 mod answers;
 mod bad_input;
 mod filter_kinds;
+mod filter_lists;
+mod filter_match;
 mod filter_on_disk;
 mod filter_values;
 mod filters;

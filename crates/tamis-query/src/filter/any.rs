@@ -1,13 +1,13 @@
-//! A filter of any kind, in memory or on disk. Every command reaches its filter through this.
+//! A filter of any kind, in memory or on disk.
 
 use std::path::Path;
 
-use tamis::filter::{Adaptive, QuotientFilter, Report};
-use tamis::format::is_on_disk;
-use tamis::{AnySummary, Fact, Facts, Hashing, Secret};
+use tamis::filter::{Adaptive, DynamicYesNoFilter, QuotientFilter, Report};
+use tamis::{AnySummary, Fact, Facts, Hashing};
 use tamis_store::CascadeFilter;
 
 use super::{Changed, a_filter};
+use crate::saved::kinds_differ;
 use crate::{Error, Result};
 
 /// A filter with its exceptions. Any call can fail, since it may read a disk.
@@ -31,31 +31,6 @@ impl From<CascadeFilter> for AnyFilter {
 }
 
 impl AnyFilter {
-    /// Opens the filter at `path` in place, for queries.
-    pub fn open(path: &Path, secret: Option<&Secret>) -> Result<Self> {
-        Ok(if is_on_disk(path) {
-            CascadeFilter::open(path, secret)?.into()
-        } else {
-            Adaptive::open(path, secret)?.into()
-        })
-    }
-
-    /// Opens it for changes.
-    pub(crate) fn load(path: &Path, secret: Option<&Secret>) -> Result<Self> {
-        if is_on_disk(path) { Self::open(path, secret) } else { Ok(Adaptive::load(path, secret)?.into()) }
-    }
-
-    /// Saves it at `path`. A file that is already there stays whole if this fails.
-    pub fn save(&mut self, path: &Path) -> Result<()> {
-        Ok(match self {
-            Self::InMemory(filter) => filter.save(path),
-            Self::OnDisk(filter) => {
-                filter.set_path(path);
-                filter.save()
-            }
-        }?)
-    }
-
     /// The name of its kind.
     pub fn kind(&self) -> &'static str {
         match self {
@@ -80,6 +55,23 @@ impl AnyFilter {
 
     pub(super) fn in_memory_mut(&mut self) -> Option<&mut Adaptive> {
         if let Self::InMemory(filter) = self { Some(filter) } else { None }
+    }
+
+    /// Its two lists, if they can change.
+    pub(super) fn lists(&self) -> Option<&DynamicYesNoFilter> {
+        if let Self::InMemory(filter) = self { filter.base_as() } else { None }
+    }
+
+    /// See [`List::merge`](super::List::merge).
+    pub(super) fn merge(&mut self, other: &Self, path: &Path) -> tamis::Result<usize> {
+        match (self, other) {
+            (Self::InMemory(ours), Self::InMemory(theirs)) => ours.merge(theirs),
+            (Self::OnDisk(ours), Self::OnDisk(theirs)) => {
+                ours.set_path(path);
+                ours.merge(theirs)
+            }
+            (ours, theirs) => Err(kinds_differ(ours.kind(), theirs.kind())),
+        }
     }
 
     pub(crate) fn hashing(&self) -> &Hashing {
@@ -109,7 +101,7 @@ impl AnyFilter {
         hashes: &[u64],
         key: impl Fn(usize) -> &'k [u8],
         found: &mut [bool],
-    ) -> Result<()> {
+    ) -> tamis::Result<()> {
         match self {
             Self::InMemory(filter) => filter.contains_hashed(hashes, key, found),
             Self::OnDisk(filter) => filter.contains_hashed(hashes, key, found)?,

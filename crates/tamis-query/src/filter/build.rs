@@ -4,13 +4,19 @@
 
 use std::path::Path;
 
-use tamis::filter::{Adaptive, BloomFilter, Filter, GrowableFilter, Insert, Kind, Maker, QuotientFilter};
+use tamis::filter::{
+    Adaptive, BloomFilter, DynamicYesNoBuilder, DynamicYesNoFilter, Filter, GrowableFilter, Insert, Kind,
+    Maker, QuotientFilter,
+};
+use tamis::matching::{Match, Matcher};
+use tamis::sketch::Distinct;
 use tamis::{Estimate, Hashing, Summary};
 use tamis_store::{CascadeFilter, CascadeOptions};
 
 use super::keys::{Counted, Keys};
+use super::negatives::{self, NoList};
 use super::values::{MOST_BITS, Pairs};
-use super::{AnyFilter, Intake, a_filter, advise_when_full};
+use super::{AnyFilter, Intake, List, a_filter, advise_when_full};
 use crate::{Error, Result};
 
 /// A filter that is sized from its input and cannot grow has room for this share more keys, and
@@ -26,7 +32,8 @@ const WHEN_FULL: &str = "Give a larger --capacity, or none to size it from the i
 pub enum Accuracy {
     /// The false-positive rate when it is full.
     Rate(f64),
-    /// For `bloom`: the bits for each key of the capacity, or without one, for each key of the input.
+    /// For `bloom` and the static kinds that take a no list: the bits for each key of the capacity, or
+    /// without one, for each key of the input.
     BitsPerKey(f64),
 }
 
@@ -37,11 +44,24 @@ pub enum Choice {
     InMemory(&'static Kind),
     /// The kind `on-disk`, with the bytes of memory that it may use.
     OnDisk(usize),
+    /// The kind whose yes list and no list both change.
+    TwoLists,
 }
 
 impl Choice {
     /// The name of the kind that is on disk.
     pub const ON_DISK: &str = CascadeFilter::KIND;
+    /// The name of the kind whose two lists change.
+    pub const TWO_LISTS: &str = DynamicYesNoFilter::KIND;
+
+    /// Its name.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::InMemory(kind) => kind.name,
+            Self::OnDisk(_) => Self::ON_DISK,
+            Self::TwoLists => Self::TWO_LISTS,
+        }
+    }
 }
 
 /// The filter to build.
@@ -60,31 +80,87 @@ pub struct Recipe {
     pub hashing: Hashing,
 }
 
-/// Builds a filter of `keys`, which the caller will save at `path`.
-pub fn build(keys: Keys, recipe: &Recipe, path: &Path) -> Result<(AnyFilter, Intake)> {
+/// A new filter, and what went into it.
+pub struct Built {
+    /// The filter.
+    pub list: List,
+    /// Its keys.
+    pub intake: Intake,
+    /// Those of its no list.
+    pub no: Option<Intake>,
+    /// The keys that were in both.
+    pub shared: u64,
+}
+
+/// Builds a filter of `keys`, which the caller will save at `path`. Unless they have a
+/// [mode](Keys::mode), lists that hold ranges are matched as such.
+pub fn build(keys: Keys, no: Option<NoList>, recipe: &Recipe, path: &Path) -> Result<Built> {
+    let (lists, ranges) = ([Some(keys), no.map(|no| no.keys)], Keys { mode: Some(Match::Cidr), ..keys });
+    for list in lists.iter().flatten().filter(|_| keys.mode.is_none()) {
+        if list.opens_with_ranges()? {
+            return build_as(ranges, no, recipe, path);
+        }
+    }
+    match build_as(keys, no, recipe, path) {
+        Err(Error::Ranges { .. }) if lists.iter().flatten().all(|list| list.input.rereadable()) => {
+            build_as(ranges, no, recipe, path)
+        }
+        outcome => outcome,
+    }
+}
+
+fn build_as(keys: Keys, no: Option<NoList>, recipe: &Recipe, path: &Path) -> Result<Built> {
     let Recipe { kind, accuracy, capacity, hashing, .. } = *recipe;
-    let name = if let Choice::InMemory(kind) = kind { kind.name } else { Choice::ON_DISK };
-    match (kind, accuracy) {
+    let (name, mode) = (kind.name(), keys.mode());
+    let fixed = matches!(kind, Choice::InMemory(Kind { maker: Maker::Static(_), .. }));
+    let refuse = |fault: &str| Err(Error::Usage(format!("{} {fault}", a_filter(name))));
+    let (filter, intake): (AnyFilter, _) = match (kind, accuracy) {
         _ if keys.value.is_some() && name != QuotientFilter::KIND => {
-            Err(Error::Usage(format!("{} cannot hold values; --value needs --kind quotient", a_filter(name))))
+            return refuse("cannot hold values; --value needs --kind quotient");
+        }
+        _ if keys.value.is_some() && mode != Match::Exact => {
+            return refuse("holds values only with --match exact");
+        }
+        _ if fixed && capacity.is_some() => {
+            return refuse("holds just the keys of its input; leave out --capacity");
+        }
+        (Choice::TwoLists, _) => return negatives::build::<DynamicYesNoBuilder>(keys, no, recipe, false),
+        _ if no.is_some() => {
+            return refuse("takes no --no list; dynamic-yes-no, yes-no, habf and fast-habf do");
+        }
+        (_, Accuracy::Rate(1.0)) => {
+            return refuse("needs an --fpr below 1; a rate of 1 is for lists with --no");
         }
         (Choice::InMemory(kind), _) => {
             let (filter, intake) = build_in_memory(keys, kind, recipe)?;
-            Ok((Adaptive::from_any(filter)?.into(), intake))
+            (Adaptive::from_any(filter)?.into(), intake)
         }
         (Choice::OnDisk(memory), Accuracy::Rate(fpr)) => {
+            let fpr = rate_per_try(fpr, mode.most_tries());
             let (mut filter, intake) = fill(keys, capacity, (HEADROOM, SPARE_KEYS), |capacity, _| {
                 CascadeFilter::create(path, &CascadeOptions { capacity, fpr, memory, hashing })
             })?;
             filter.compact()?;
-            Ok((filter.into(), intake))
+            (filter.into(), intake)
         }
-        (Choice::OnDisk(_), Accuracy::BitsPerKey(_)) => Err(sized_by_rate(name)),
-    }
+        (Choice::OnDisk(_), Accuracy::BitsPerKey(_)) => return Err(sized_by_rate(name)),
+    };
+    let tries = if fixed { mode.tries(intake.listed.lengths) } else { mode.most_tries() };
+    let mut matcher = Matcher::new(mode, *filter.hashing(), tries);
+    matcher.admit(intake.listed.lengths)?;
+    Ok(Built { list: List { filter, matcher }, intake, no: None, shared: 0 })
+}
+
+/// The rate for each of a look-up's `tries`, so that all together keep to `fpr`. A rate of 1 stays so.
+pub(super) fn rate_per_try(fpr: f64, tries: u32) -> f64 {
+    if fpr < 1.0 { fpr / f64::from(tries) } else { fpr }
 }
 
 fn sized_by_rate(kind: &str) -> Error {
-    Error::Usage(format!("{} is sized by --fpr; only bloom takes --bits-per-key", a_filter(kind)))
+    Error::Usage(format!(
+        "{} is sized by --fpr; only bloom, yes-no, habf and fast-habf take --bits-per-key",
+        a_filter(kind)
+    ))
 }
 
 fn build_in_memory(keys: Keys, kind: &Kind, recipe: &Recipe) -> Result<(Box<dyn Filter>, Intake)> {
@@ -94,7 +170,10 @@ fn build_in_memory(keys: Keys, kind: &Kind, recipe: &Recipe) -> Result<(Box<dyn 
         (_, Accuracy::Rate(fpr)) if keys.value.is_some() => fill_with_values(keys, recipe, fpr),
         (Maker::Dynamic(make), Accuracy::Rate(fpr)) => {
             let room = if kind.name == GrowableFilter::KIND { (0.0, 1) } else { (HEADROOM, SPARE_KEYS) };
-            fill(keys, capacity, room, |capacity, _| make(capacity, fpr, hashing)).map(widen)
+            fill(keys, capacity, room, |capacity, _| {
+                make(capacity, rate_per_try(fpr, keys.mode().most_tries()), hashing)
+            })
+            .map(widen)
         }
         (_, Accuracy::BitsPerKey(bits)) if kind.name == BloomFilter::KIND => {
             fill(keys, capacity, (HEADROOM, 1), |capacity, used| {
@@ -104,15 +183,12 @@ fn build_in_memory(keys: Keys, kind: &Kind, recipe: &Recipe) -> Result<(Box<dyn 
             .map(widen)
         }
         (_, Accuracy::BitsPerKey(_)) => Err(sized_by_rate(kind.name)),
-        (Maker::Static(_), _) if capacity.is_some() => Err(Error::Usage(format!(
-            "a {} filter holds just the keys of its input; leave out --capacity",
-            kind.name
-        ))),
         (Maker::Static(make), Accuracy::Rate(fpr)) => {
             // A rate that the kind cannot reach is refused before the input is read.
             make(Vec::new(), fpr, hashing)?;
             let (hashes, intake) = collect(keys, hashing)?;
-            Ok((make(hashes, fpr, hashing)?, intake))
+            let tries = keys.mode().tries(intake.listed.lengths);
+            Ok((make(hashes, rate_per_try(fpr, tries), hashing)?, intake))
         }
     }
 }
@@ -161,7 +237,7 @@ fn fill<F: Fill>(
     drop(filter);
     let mut counted = Counted::new(keys, hashing)?;
     let distinct = counted.distinct;
-    let filter = until_it_fits(distinct, counted.intake.keys(), room, |capacity| {
+    let filter = until_it_fits(distinct, counted.intake.listed.entries, room, |capacity| {
         let mut filter = empty(capacity, distinct.value.max(1.0) / capacity as f64)?;
         counted.replay(|hashes| Ok(filter.take(hashes)?)).map(|()| filter)
     })?;
@@ -208,19 +284,32 @@ fn until_it_fits<F>(
 }
 
 fn collect(keys: Keys, hashing: Hashing) -> Result<(Vec<u64>, Intake)> {
-    let (mut all, mut tidy_at) = (Vec::new(), TIDY_FROM);
-    let mut distinct = tamis::sketch::Distinct::new();
+    let mut all = Tidy::default();
     let intake = keys.each_hashed(hashing, |hashes| {
-        all.extend_from_slice(hashes);
-        distinct.add_hashes(hashes);
-        if all.len() >= tidy_at {
-            if all.len() as f64 > 1.5 * distinct.estimate().value {
-                all.sort_unstable();
-                all.dedup();
-            }
-            tidy_at = TIDY_FROM.max(2 * all.len());
-        }
+        all.extend(hashes, |&hash| hash);
         Ok(())
     })?;
-    Ok((all, intake))
+    Ok((all.items, intake))
+}
+
+/// The items for a static filter, which are rid of repeats before those take much memory.
+#[derive(Default)]
+pub(super) struct Tidy<T> {
+    pub items: Vec<T>,
+    distinct: Distinct,
+    tidied: usize,
+}
+
+impl<T: Ord + Copy> Tidy<T> {
+    pub fn extend(&mut self, items: &[T], hash: impl Fn(&T) -> u64) {
+        self.items.extend_from_slice(items);
+        self.distinct.add_hashes(&Vec::from_iter(items.iter().map(hash)));
+        if self.items.len() >= TIDY_FROM.max(2 * self.tidied) {
+            if self.items.len() as f64 > 1.5 * self.distinct.estimate().value {
+                self.items.sort_unstable();
+                self.items.dedup();
+            }
+            self.tidied = self.items.len();
+        }
+    }
 }

@@ -2,14 +2,16 @@
 
 use std::path::Path;
 
-use tamis::filter::{Adaptive, GrowableFilter, Kind, Maker, QuotientFilter};
+use tamis::filter::{Adaptive, DynamicYesNoFilter, GrowableFilter, Kind, Maker, QuotientFilter, Side};
 use tamis::format::Lock;
+use tamis::matching::Match;
 use tamis::{Secret, Summary};
 use tamis_store::CascadeFilter;
 
 use super::keys::Keys;
+use super::negatives::name_conflict;
 use super::values::with_values;
-use super::{AnyFilter, Intake, advise_when_full};
+use super::{AnyFilter, Intake, List, a_filter, advise_when_full};
 use crate::{Error, Result};
 
 /// What to do with each key.
@@ -30,27 +32,56 @@ pub struct Changed {
     pub keys: u64,
     /// The keys that were not learned, because the filter knows them to be members.
     pub members: u64,
+    /// The added keys that were in the other list.
+    pub shared: u64,
 }
 
-/// Applies `change` to the filter at `path`.
-pub fn change(path: &Path, secret: Option<&Secret>, change: Change, keys: Keys) -> Result<(Changed, Intake)> {
-    rewrite(path, secret, |filter| {
-        let advice = format!("{} is unchanged. {}", path.display(), way_out(filter, change, path));
-        match keys.value {
-            Some(_) => change_pairs(filter, change, keys, &advice),
-            None if change != Change::Learn && with_values(filter).is_ok() => Err(Error::Usage(format!(
-                "{} holds a value with each key; name its field with --value",
-                path.display()
-            ))),
-            None => change_keys(filter, change, keys, &advice),
+/// A change to a filter's lists.
+#[derive(Clone, Copy)]
+pub struct Edit<'a> {
+    /// What to do with each key.
+    pub change: Change,
+    /// The list that the keys are added to or removed from.
+    pub side: Side,
+    /// The list that gets an added key which is in the other.
+    pub prefer: Option<Side>,
+    /// The keys. They are matched as the filter's are.
+    pub keys: Keys<'a>,
+}
+
+/// Applies all of `edits` to the filter at `path`, or none.
+pub fn change(path: &Path, secret: Option<&Secret>, edits: &[Edit]) -> Result<Vec<(Changed, Intake)>> {
+    rewrite(path, secret, |list| edits.iter().map(|edit| apply(list, edit, path)).collect())
+}
+
+fn apply(list: &mut List, edit: &Edit, path: &Path) -> Result<(Changed, Intake)> {
+    let (Edit { change, side, prefer, keys }, name) = (*edit, path.display());
+    let advice = format!("{name} is unchanged. {}", way_out(&list.filter, change, path));
+    let keys = Keys { mode: Some(list.matcher.mode()).filter(|_| !list.is_exact()), ..keys };
+    match keys.value {
+        _ if (side == Side::No || prefer.is_some()) && list.filter.lists().is_none() => {
+            Err(Error::Usage(format!(
+                "{name} is {}, which has no no list that can change\n\
+             Use `tamis filter learn`, or build it with --no and without --static.",
+                a_filter(list.filter.kind())
+            )))
         }
-    })
+        Some(_) => change_pairs(&mut list.filter, change, keys, &advice),
+        None if change != Change::Learn && with_values(&list.filter).is_ok() => {
+            Err(Error::Usage(format!("{name} holds a value with each key; name its field with --value")))
+        }
+        None if change == Change::Learn && !list.is_exact() => stop_keys(list, keys),
+        None if change != Change::Learn && list.filter.lists().is_some() => {
+            change_lists(list, &Edit { keys, ..*edit })
+        }
+        None => change_keys(list, change, keys, &advice),
+    }
 }
 
 /// Rebuilds the quotient filter at `path` for `capacity` keys, and returns its false-positive rate
 /// when full, before and after.
 pub fn resize(path: &Path, secret: Option<&Secret>, capacity: u64) -> Result<(f64, f64)> {
-    rewrite(path, secret, |filter| {
+    rewrite(path, secret, |List { filter, .. }| {
         filter.quotient("be resized")?;
         let base = base(in_memory(filter));
         let before = base.max_fpr();
@@ -64,17 +95,13 @@ pub fn resize(path: &Path, secret: Option<&Secret>, capacity: u64) -> Result<(f6
 }
 
 /// Replaces the filter at `path` by what `edit` makes of it, while other writers wait.
-fn rewrite<T>(
-    path: &Path,
-    secret: Option<&Secret>,
-    edit: impl FnOnce(&mut AnyFilter) -> Result<T>,
-) -> Result<T> {
+fn rewrite<T>(path: &Path, secret: Option<&Secret>, edit: impl FnOnce(&mut List) -> Result<T>) -> Result<T> {
     // A misspelt name should leave no lock file behind.
     path.metadata().map_err(|error| tamis::Error::from(error).in_file(path))?;
     let _lock = Lock::acquire(path)?;
-    let mut filter = AnyFilter::load(path, secret)?;
-    let outcome = edit(&mut filter)?;
-    filter.save(path)?;
+    let mut list = List::load(path, secret)?;
+    let outcome = edit(&mut list)?;
+    list.save(path)?;
     Ok(outcome)
 }
 
@@ -108,7 +135,7 @@ fn way_out(filter: &AnyFilter, change: Change, path: &Path) -> String {
 }
 
 fn change_keys(
-    filter: &mut AnyFilter,
+    List { filter, matcher }: &mut List,
     change: Change,
     keys: Keys,
     advice: &str,
@@ -116,12 +143,74 @@ fn change_keys(
     let mut changed = Changed::default();
     let intake = keys.each(
         |_, _, ()| Ok(()),
-        |keys, ()| match change {
+        |part, ()| match change {
             Change::Add => {
-                advise_when_full(filter.insert(keys), advice).map(|()| changed.keys += keys.len() as u64)
+                advise_when_full(
+                    matcher.admit(part.entries.lengths()).and_then(|()| filter.insert(part.keys)),
+                    advice,
+                )?;
+                part.entries.iter().for_each(|entry| _ = matcher.resume(entry));
+                changed.keys += part.keys.len() as u64;
+                Ok(())
             }
-            Change::Remove => filter.remove(keys).map(|removed| changed.keys += removed),
-            Change::Learn => advise_when_full(filter.learn(keys, &mut changed), advice),
+            Change::Remove => filter.remove(part.keys).map(|removed| changed.keys += removed),
+            Change::Learn => advise_when_full(filter.learn(part.keys, &mut changed), advice),
+        },
+    )?;
+    Ok((changed, intake))
+}
+
+/// Learns names or addresses. It is not known which of a key's parents matched, nor whether that one is
+/// listed, so the key itself is stopped.
+fn stop_keys(list: &mut List, keys: Keys) -> Result<(Changed, Intake)> {
+    let (mut changed, mut subjects) = (Changed::default(), 0);
+    let intake = Keys { mode: Some(Match::Exact), ..keys }.each(
+        |_, _, ()| Ok(()),
+        |part, ()| {
+            let mut found = vec![false; part.keys.len()];
+            subjects += list.answer(|at| part.keys[at], &mut found)?;
+            let matched = part.keys.iter().zip(found).filter(|(_, found)| *found);
+            changed.keys += matched.filter(|(key, _)| list.matcher.stop_key(key)).count() as u64;
+            Ok(())
+        },
+    )?;
+    list.check_subjects(subjects as u64 + changed.keys, &intake.tally, keys.input)?;
+    Ok((changed, intake))
+}
+
+/// Adds to one of two lists, or removes from it. A name or a range of the no list is a stop as well.
+fn change_lists(List { filter, matcher }: &mut List, edit: &Edit) -> Result<(Changed, Intake)> {
+    let (Edit { change, side, prefer, keys }, filter) = (*edit, in_memory(filter));
+    let mut changed = Changed::default();
+    let intake = keys.each(
+        |_, _, ()| Ok(()),
+        |part, ()| {
+            if (change, side) == (Change::Add, Side::Yes) {
+                matcher.admit(part.entries.lengths())?;
+            }
+            for (at, key) in part.keys.iter().enumerate() {
+                let lists: &mut DynamicYesNoFilter = filter.base_as_mut().expect("its kind has been checked");
+                let opposed = lists.side(key).is_some_and(|now| now != side);
+                changed.shared += u64::from(opposed && change == Change::Add);
+                let done = match (change, prefer) {
+                    (Change::Add, Some(preferred)) if opposed && preferred != side => Ok(false),
+                    (Change::Add, Some(_)) => lists.set(key, side).map(|()| true),
+                    (Change::Add, None) => lists.insert(key, side).map(|()| true),
+                    _ => lists.remove(key, side),
+                };
+                if done.map_err(|error| name_conflict(error, keys.mode(), part.name))? {
+                    changed.keys += 1;
+                    match (change, side) {
+                        (Change::Add, Side::No) => {
+                            _ = !part.entries.is_empty() && matcher.stop(part.entries, at)
+                        }
+                        (Change::Add, Side::Yes) => _ = (matcher.resume(key), filter.reveal(key)),
+                        (_, Side::No) => _ = matcher.resume(key),
+                        (_, Side::Yes) => {}
+                    }
+                }
+            }
+            Ok(())
         },
     )?;
     Ok((changed, intake))

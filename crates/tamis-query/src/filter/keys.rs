@@ -2,14 +2,15 @@
 
 use std::io::{self, Read, Seek, Write};
 
+use tamis::matching::{Entries, Match};
 use tamis::sketch::Distinct;
 use tamis::{Error, Estimate, Hashing};
 use tamis_input::{Batch, Column, Input};
 use tempfile::SpooledTempFile;
 
-use super::ranges::first_range;
+use super::listing::{Listed, Listing};
 use super::turns::Turns;
-use super::{Intake, request};
+use super::{Intake, other_keys, request};
 use crate::{Result, Settings, pass};
 
 /// The standard error of the count that sizes a filter.
@@ -29,42 +30,88 @@ pub struct Keys<'a> {
     /// The field that holds each key's value, for a quotient filter. Open the input as
     /// [strict](tamis_input::Options::strict), or a record whose value is no number is skipped.
     pub value: Option<&'a str>,
+    /// How they are to be matched. `None` is as they are, and a list of ranges is then an [`Error::Ranges`](crate::Error::Ranges).
+    pub mode: Option<Match>,
     /// The threads that read them.
     pub settings: &'a Settings,
 }
 
+/// One batch of keys.
+pub(super) struct Part<'a> {
+    /// The keys, or the entries that stand for them.
+    pub keys: &'a [&'a [u8]],
+    /// Those entries, and for each the position of its key. Exact keys have none.
+    pub entries: &'a Entries,
+    pub owners: &'a [usize],
+    /// The name of their file.
+    pub name: &'a str,
+}
+
 impl Keys<'_> {
+    pub(super) fn mode(&self) -> Match {
+        self.mode.unwrap_or_default()
+    }
+
+    /// Whether the first records are a list of ranges.
+    pub(super) fn opens_with_ranges(&self) -> Result<bool> {
+        let first = self.input.sample(&request(self.input, self.key, false))?;
+        Ok(Match::first_range(first.iter().map(Vec::as_slice)).is_some())
+    }
+
     /// Hands the keys to `take` a batch at a time, in order. `prepare` runs on all threads before that.
     pub(super) fn each<P: Default + Send>(
         &self,
-        prepare: impl Fn(&Batch, &[&[u8]], &mut P) -> Result<()> + Sync,
-        take: impl FnMut(&[&[u8]], &P) -> Result<()> + Send,
+        prepare: impl Fn(&Batch, &Part, &mut P) -> Result<()> + Sync,
+        take: impl FnMut(&Part, &P) -> Result<()> + Send,
+    ) -> Result<Intake> {
+        self.each_with(Column::Amount, prepare, take)
+    }
+
+    /// The same, with the values in this type of `column`.
+    pub(super) fn each_with<P: Default + Send>(
+        &self,
+        column: fn(String) -> Column,
+        prepare: impl Fn(&Batch, &Part, &mut P) -> Result<()> + Sync,
+        take: impl FnMut(&Part, &P) -> Result<()> + Send,
     ) -> Result<Intake> {
         let turns = Turns::new(take);
         let mut request = request(self.input, self.key, false);
-        request.columns.extend(self.value.map(|field| Column::Amount(field.into())));
+        request.columns.extend(self.value.map(|field| column(field.into())));
         let (tally, workers) = pass::run(
             self.input,
             &request,
             pass::Order::Input,
             self.settings,
-            || (0, P::default(), turns.seat()),
-            |(missing, prepared, seat), batch| {
-                if let Some(range) = first_range(batch.texts(0)) {
-                    let name = self.input.sources()[batch.source()].name();
-                    return Err(Error::Invalid(format!(
-                        "{name} lists address ranges, such as {range}, and a filter matches whole keys only\n\
-                         No address inside a range would be found. List the addresses one by one."
-                    )))?;
+            || (0, Listing::default(), P::default(), turns.seat()),
+            |(missing, listing, prepared, seat), batch| {
+                let name = self.input.sources()[batch.source()].name();
+                if let Some(range) =
+                    self.mode.is_none().then(|| Match::first_range(batch.texts(0).iter())).flatten()
+                {
+                    return Err(crate::Error::Ranges {
+                        name: name.into(),
+                        range: String::from_utf8_lossy(range).into(),
+                    });
                 }
                 let mut keys = Vec::with_capacity(batch.len());
                 keys.extend(batch.texts(0).iter().filter(|key| !key.is_empty()));
                 *missing += (batch.len() - keys.len()) as u64;
-                prepare(batch, &keys, prepared)?;
-                seat.take(batch.sequence(), |take| take(&keys, prepared))
+                if self.mode() != Match::Exact {
+                    listing.fill(self.mode(), &keys, batch.sequence(), name);
+                    keys = listing.entries.iter().collect();
+                }
+                listing.listed.entries += keys.len() as u64;
+                let part = Part { keys: &keys, entries: &listing.entries, owners: &listing.owners, name };
+                prepare(batch, &part, prepared)?;
+                seat.take(batch.sequence(), |take| take(&part, prepared))
             },
         )?;
-        Ok(Intake { tally, missing: workers.iter().map(|(missing, ..)| missing).sum() })
+        let missing = workers.iter().map(|(missing, ..)| missing).sum();
+        let listed =
+            workers.into_iter().map(|(_, listing, ..)| listing.listed).fold(Listed::default(), Listed::merge);
+        let intake = Intake { tally, missing, listed };
+        intake.listed.check(self.mode(), intake.keys(), self.input.is_strict(), &other_keys(self.input))?;
+        Ok(intake)
     }
 
     /// Hands the keys' hashes to `take`. Their order decides which keys a filter counts as new.
@@ -73,7 +120,7 @@ impl Keys<'_> {
         hashing: Hashing,
         mut take: impl FnMut(&[u64]) -> Result<()> + Send,
     ) -> Result<Intake> {
-        let hash = |_: &Batch, keys: &[&[u8]], hashes: &mut Vec<u64>| {
+        let hash = |_: &Batch, &Part { keys, .. }: &Part, hashes: &mut Vec<u64>| {
             hashes.resize(keys.len(), 0);
             hashing.hash_many(keys, hashes);
             Ok(())
@@ -110,7 +157,7 @@ impl<'a> Counted<'a> {
     }
 
     pub fn replay(&mut self, mut take: impl FnMut(&[u64]) -> Result<()> + Send) -> Result<()> {
-        let mut left = self.intake.keys() as usize;
+        let mut left = self.intake.listed.entries as usize;
         let Some(spool) = &mut self.spool else { return self.keys.each_hashed(self.hashing, take).map(drop) };
         spool.rewind().map_err(spool_failed)?;
         let mut buffer = vec![0u64; REPLAY];

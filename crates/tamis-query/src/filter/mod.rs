@@ -5,17 +5,22 @@ mod build;
 mod change;
 mod held;
 mod keys;
+mod list;
+mod listing;
+mod negatives;
 mod query;
-mod ranges;
 mod turns;
 mod values;
 
 use tamis_input::{Column, Input, Request, Tally};
 
 pub use any::AnyFilter;
-pub use build::{Accuracy, Choice, Recipe, build};
-pub use change::{Change, Changed, change, resize};
+pub use build::{Accuracy, Built, Choice, Recipe, build};
+pub use change::{Change, Changed, Edit, change, resize};
 pub use keys::Keys;
+pub use list::List;
+pub use listing::Listed;
+pub use negatives::NoList;
 pub use query::{Selection, query};
 
 use crate::Result;
@@ -27,6 +32,8 @@ pub struct Intake {
     pub tally: Tally,
     /// The records that have no key.
     pub missing: u64,
+    /// What the keys of a list came to.
+    pub listed: Listed,
 }
 
 impl Intake {
@@ -47,6 +54,15 @@ fn advise_when_full(result: tamis::Result<()>, advice: &str) -> Result<()> {
 /// A filter of `kind`, with its article.
 fn a_filter(kind: &str) -> String {
     format!("{} {kind} filter", if kind.starts_with(['a', 'o']) { "an" } else { "a" })
+}
+
+/// How to pick another key in `input`.
+fn other_keys(input: &Input) -> String {
+    let names: Vec<_> = input.schema().fields.iter().take(30).map(|field| field.name.as_str()).collect();
+    match &names[..] {
+        [] | [_] => "Pick a blank-separated field by its number, as in -k 2, or name the --format.".into(),
+        _ => format!("Pick the key with -k; the fields are {}.", names.join(", ")),
+    }
 }
 
 /// Asks for `key`, else the client's address if the format has one, else the whole record.

@@ -8,8 +8,8 @@ use tamis_input::{Batch, Input, TextEncoding};
 use super::held::{Held, Origin};
 use super::turns::{Seat, Turns};
 use super::values::with_values;
-use super::{AnyFilter, Intake, request};
-use crate::{Result, Settings, pass};
+use super::{Intake, List, Listed, request};
+use crate::{Error, Result, Settings, pass};
 
 /// Which records to pick.
 #[derive(Clone, Copy, Debug, Default)]
@@ -31,7 +31,7 @@ const HELD: usize = 8 << 20;
 
 /// One thread's work.
 struct Picker<'a, W> {
-    filter: &'a AnyFilter,
+    list: &'a List,
     selection: &'a Selection<'a>,
     valued: Option<&'a QuotientFilter>,
     /// `None` if the records are only counted.
@@ -44,13 +44,18 @@ struct Picker<'a, W> {
     text: Vec<u8>,
     /// The rows without a key, in all its batches.
     keyless: u64,
+    /// Those that hold a name or an address, if the list is of such, or that match.
+    subjects: u64,
     picked: u64,
 }
 
 impl<W: Write> Picker<'_, W> {
     fn hash(&mut self, batch: &Batch) {
-        let (hashing, keys, start) = (*self.filter.hashing(), batch.texts(0), self.hashes.len());
+        let (hashing, keys, start) = (*self.list.filter.hashing(), batch.texts(0), self.hashes.len());
         self.hashes.resize(start + keys.len(), 0);
+        if !self.list.is_exact() {
+            return self.keyless += keys.iter().filter(|key| key.is_empty()).count() as u64;
+        }
         for (hash, key) in self.hashes[start..].iter_mut().zip(keys.iter()) {
             *hash = hashing.hash(key);
             self.keyless += u64::from(key.is_empty());
@@ -59,9 +64,14 @@ impl<W: Write> Picker<'_, W> {
 
     fn look_up<'k>(&mut self, key: impl Fn(usize) -> &'k [u8]) -> Result<()> {
         self.found.resize(self.hashes.len(), false);
-        self.filter.contains(&self.hashes, key, &mut self.found)?;
+        if self.list.is_exact() {
+            self.list.filter.contains(&self.hashes, key, &mut self.found)?;
+        } else {
+            let subjects = self.list.answer(key, &mut self.found)?;
+            self.subjects += (subjects + self.found.iter().filter(|&&found| found).count()) as u64;
+        }
         if self.selection.counts {
-            self.counts = self.filter.counts(&self.hashes)?;
+            self.counts = self.list.filter.counts(&self.hashes)?;
         }
         self.hashes.clear();
         Ok(())
@@ -114,25 +124,32 @@ impl<W: Write> Picker<'_, W> {
     }
 }
 
-/// Counts the records whose key may be in `filter`, and writes them to `out` after their table's header.
+/// Counts the records whose key may be in `list`, and writes them to `out` after their table's header.
 ///
 /// Records keep their bytes; one that ends its file without a line end is given one.
 pub fn query(
-    filter: &mut AnyFilter,
+    list: &mut List,
     input: &Input,
     selection: &Selection<'_>,
     settings: &Settings,
     out: Option<&mut (dyn Write + Send)>,
 ) -> Result<(u64, Intake)> {
     // The matches of a stream must show as they come, so its records never wait.
-    let lent = (out.is_none() || input.rereadable()).then(|| filter.lend_memory()).flatten();
+    let may_wait = list.is_exact() && (out.is_none() || input.rereadable());
+    let lent = may_wait.then(|| list.filter.lend_memory()).flatten();
     let room = lent.map(|lent| ((lent + HELD) / settings.threads.max(1)).min(Held::MOST));
-    let filter = &*filter;
+    let (list, filter) = (&*list, &list.filter);
+    if selection.counts && !list.is_exact() {
+        return Err(Error::Usage(format!(
+            "a filter built with --match {} does not count keys",
+            list.matcher.mode()
+        )));
+    }
     let counts = if selection.counts { filter.counts(&[])? } else { Vec::new() };
     let valued = selection.values.then(|| with_values(filter)).transpose()?;
     let turns = out.map(|out| Turns::new(Sink { out, header: None, encoding: None }));
     let picker = || Picker {
-        filter,
+        list,
         selection,
         valued,
         seat: turns.as_ref().map(Turns::seat),
@@ -141,6 +158,7 @@ pub fn query(
         counts: counts.clone(),
         text: Vec::new(),
         keyless: 0,
+        subjects: 0,
         picked: 0,
     };
     let (tally, workers) = pass::run_and_finish(
@@ -161,10 +179,11 @@ pub fn query(
         },
         |(picker, held)| picker.release(held),
     )?;
-    let keyless: u64 = workers.iter().map(|(picker, _)| picker.keyless).sum();
+    let total = |count: fn(&Picker<_>) -> u64| workers.iter().map(|(picker, _)| count(picker)).sum::<u64>();
+    list.check_subjects(total(|picker| picker.subjects), &tally, input)?;
     // Records that could not be parsed are rows without a key too.
-    let missing = keyless.saturating_sub(tally.skipped);
-    Ok((workers.iter().map(|(picker, _)| picker.picked).sum(), Intake { tally, missing }))
+    let missing = total(|picker| picker.keyless).saturating_sub(tally.skipped);
+    Ok((total(|picker| picker.picked), Intake { tally, missing, listed: Listed::default() }))
 }
 
 fn push_record(text: &mut Vec<u8>, record: &[u8]) {

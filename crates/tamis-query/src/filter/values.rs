@@ -8,7 +8,7 @@ use tamis::{Amount, Estimate, Hashing};
 use tamis_input::{Batch, MISSING_AMOUNT};
 use tempfile::SpooledTempFile;
 
-use super::keys::{COUNT_ERROR, Keys, spool_failed};
+use super::keys::{COUNT_ERROR, Keys, Part, spool_failed};
 use super::{AnyFilter, Intake};
 use crate::{Error, Result};
 
@@ -54,7 +54,7 @@ impl Keys<'_> {
         bits: u32,
         mut take: impl FnMut(&[u8], u32) -> Result<()> + Send,
     ) -> Result<Intake> {
-        let read_values = |batch: &Batch, _: &[&[u8]], values: &mut Vec<u32>| {
+        let read_values = |batch: &Batch, _: &Part, values: &mut Vec<u32>| {
             values.clear();
             for (key, &amount) in
                 batch.texts(0).iter().zip(batch.amounts(1)).filter(|(key, _)| !key.is_empty())
@@ -69,8 +69,8 @@ impl Keys<'_> {
             }
             Ok(())
         };
-        self.each(read_values, |keys, values| {
-            keys.iter().zip(values).try_for_each(|(key, &value)| take(key, value))
+        self.each(read_values, |part, values| {
+            part.keys.iter().zip(values).try_for_each(|(key, &value)| take(key, value))
         })
     }
 }

@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use tamis::filter::Exceptions;
 use tamis::format::{self, Encoder, Reader, Tag, Writer};
+use tamis::matching::{Match, Matcher};
 use tamis::{Error, Result, Secret};
 
 use super::CascadeFilter;
@@ -30,10 +31,19 @@ impl CascadeFilter {
     ///
     /// The file may be replaced meanwhile, as [`save`](Self::save) does.
     pub fn open(path: impl AsRef<Path>, secret: Option<&Secret>) -> Result<Self> {
+        let (filter, matcher) = Self::open_with_matcher(&path, secret)?;
+        let fault = "it is a filter of names or ranges, so it opens with `open_with_matcher`";
+        (matcher.mode() == Match::Exact)
+            .then_some(filter)
+            .ok_or_else(|| Error::Mismatch(fault.into()).in_file(path.as_ref()))
+    }
+
+    /// The same for a filter that may be of names or ranges, with its way of matching.
+    pub fn open_with_matcher(path: impl AsRef<Path>, secret: Option<&Secret>) -> Result<(Self, Matcher)> {
         Self::read(path.as_ref(), secret).map_err(|error| error.in_file(path.as_ref()))
     }
 
-    fn read(path: &Path, secret: Option<&Secret>) -> Result<Self> {
+    fn read(path: &Path, secret: Option<&Secret>) -> Result<(Self, Matcher)> {
         let file = File::open(path)?;
         let size = file.metadata()?.len();
         let (mut head, end) = Reader::before_pages(&file, secret)?;
@@ -82,7 +92,7 @@ impl CascadeFilter {
         }
         check(index.is_empty(), "its index does not fit its levels")?;
         filter.keep_pages();
-        Ok(filter)
+        Ok((filter, Matcher::take(&mut head)?))
     }
 
     /// Gives the memory of the buffer, which is empty, to pages: first to those of the small levels,
@@ -117,6 +127,11 @@ impl CascadeFilter {
     ///
     /// It copies every level, though without decoding it, so save after many changes and not after each.
     pub fn save(&mut self) -> Result<()> {
+        self.save_with_matcher(&Matcher::new(Match::Exact, self.hashing, 1))
+    }
+
+    /// The same for a filter of names or ranges.
+    pub fn save_with_matcher(&mut self, matcher: &Matcher) -> Result<()> {
         self.spill()?;
         self.keep_pages();
         let Plan { bits, fpr, memory } = self.plan;
@@ -132,6 +147,7 @@ impl CascadeFilter {
             self.levels.iter().map(|level| bytemuck::cast_slice(&level.firsts)).collect();
         head.section(FIRSTS, firsts.concat());
         self.exceptions.write(&mut head);
+        matcher.write(&mut head);
 
         let mut unreadable = None;
         let saved = format::replace(&self.path, |out| {

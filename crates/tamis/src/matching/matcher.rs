@@ -224,7 +224,7 @@ impl Matcher {
 
 impl Reader {
     /// Fails if the file still has a matcher, without which its filter would miss what it should match.
-    pub fn check_exact(&self) -> Result<()> {
+    pub(crate) fn check_exact(&self) -> Result<()> {
         if self.has(Matcher::SECTION) {
             return Err(Error::Mismatch(
                 "it is a filter of names or ranges, so it opens as a `BlockList`".into(),

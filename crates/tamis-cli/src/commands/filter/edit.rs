@@ -3,9 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use tamis_query::filter::{self, Change};
+use tamis::filter::Side;
+use tamis_query::filter::{self, Change, Edit};
 
-use super::keys::{Keys, report};
+use super::keys::{Keys, Opened};
+use super::no_list::NoList;
 use crate::flags::SecretFile;
 use crate::output::text::grouped;
 use crate::watch;
@@ -23,22 +25,24 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, change: Change, value: Option<String>) -> Result<()> {
+    pub fn learn(self) -> Result<()> {
+        self.run(Change::Learn, None, &[(Side::Yes, self.keys.open_keys(&None)?)]).map(drop)
+    }
+
+    /// Returns how many keys were in both lists.
+    fn run(&self, change: Change, prefer: Option<Side>, lists: &[(Side, Opened)]) -> Result<u64> {
         let (secret, settings) = (self.secret.read()?, self.keys.threads.settings());
-        let input = self.keys.open_keys(&value)?;
-        let keys = filter::Keys {
-            input: &input,
-            key: self.keys.key(),
-            value: value.as_deref(),
-            settings: &settings,
-        };
-        let edit = || filter::change(&self.file, secret.as_ref(), change, keys);
-        let (changed, intake) = watch::with_progress(&settings.control, edit)?;
-        let (members, changed, file) = (changed.members, grouped(changed.keys), self.file.display());
-        report(
-            &input,
-            &intake,
-            match change {
+        let edits: Vec<_> = lists
+            .iter()
+            .map(|(side, list)| Edit { change, side: *side, prefer, keys: list.keys(&settings, None) })
+            .collect();
+        let edit = || filter::change(&self.file, secret.as_ref(), &edits);
+        let outcomes = watch::with_progress(&settings.control, edit)?;
+        for ((side, list), (changed, intake)) in lists.iter().zip(&outcomes) {
+            let (members, changed) = (changed.members, grouped(changed.keys));
+            let file =
+                format!("{}{}", if *side == Side::No { "the no list of " } else { "" }, self.file.display());
+            let outcome = match change {
                 Change::Add => format!(" into {file}"),
                 Change::Remove => format!("; removed {changed} from {file}"),
                 Change::Learn if members > 0 => format!(
@@ -47,24 +51,36 @@ impl Args {
                     grouped(members)
                 ),
                 Change::Learn => format!("; {changed} matched {file}, and no longer do"),
-            },
-        );
-        Ok(())
+            };
+            list.report(intake, outcome);
+        }
+        Ok(outcomes.iter().map(|(changed, _)| changed.shared).sum())
     }
 }
 
-/// The same, where a key may come with a value.
+/// The same, where a key may come with a value, or be for the no list.
 #[derive(clap::Args)]
-pub struct WithValue {
+pub struct WithLists {
     /// The field with each key's value, for a filter that was built with --value
     #[arg(long, value_name = "FIELD")]
     value: Option<String>,
     #[command(flatten)]
+    no: NoList,
+    #[command(flatten)]
     edit: Args,
 }
 
-impl WithValue {
+impl WithLists {
+    /// With a no list, standard input is read only if it is named.
     pub fn run(self, change: Change) -> Result<()> {
-        self.edit.run(change, self.value)
+        let keys = &self.edit.keys;
+        let has_yes = self.no.files.is_empty() || !keys.reading.paths.is_empty();
+        let no = self.no.open(keys, has_yes, &None)?;
+        let yes = has_yes.then(|| keys.open_keys(&self.value)).transpose()?;
+        let lists =
+            [(Side::Yes, yes), (Side::No, no)].into_iter().filter_map(|(side, list)| Some((side, list?)));
+        self.edit
+            .run(change, self.no.prefer, &Vec::from_iter(lists))
+            .map(|shared| self.no.report_shared(shared))
     }
 }

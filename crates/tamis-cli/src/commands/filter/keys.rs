@@ -1,8 +1,12 @@
 //! The input of the subcommands that read keys.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
+use tamis::matching::Match;
 use tamis_input::{Input, Options};
-use tamis_query::filter::Intake;
+use tamis_query::Settings;
+use tamis_query::filter::{self, Intake};
 
 use crate::flags::{ClientKey, Reading, Threads};
 use crate::output::notes;
@@ -29,19 +33,49 @@ impl Keys {
         Ok(Input::open(&self.reading.paths, &self.reading.options(&[&self.key.key]))?)
     }
 
-    /// Opens the input as keys to store: perhaps a block list, or else records with the field `value`.
+    /// Opens the input as keys to store.
+    pub fn open_keys(&self, value: &Option<String>) -> Result<Opened> {
+        self.open(&self.reading.paths, self.key.key.clone(), value)
+    }
+
+    /// Opens `paths` as keys to store: perhaps a block list, or else records with the field `value`.
     /// Those are read strictly, since skipping a bad value would lose its key.
-    pub fn open_keys(&self, value: &Option<String>) -> Result<Input> {
-        let options = self.reading.options(&[&self.key.key, value]);
+    pub fn open(&self, paths: &[PathBuf], key: Option<String>, value: &Option<String>) -> Result<Opened> {
+        let options = self.reading.options(&[&key, value]);
         let options =
             Options { lists: value.is_none(), strict: options.strict || value.is_some(), ..options };
-        Ok(Input::open(&self.reading.paths, &options)?)
+        Ok(Opened { input: Input::open(paths, &options)?, key, value: value.clone() })
     }
 }
 
-/// Says how the input was read, since a list taken for plain lines would match nothing.
-pub fn report(input: &Input, intake: &Intake, outcome: String) {
-    notes::left_out(&intake.tally, intake.missing);
-    let (keys, format) = (counted(intake.keys(), "key"), input.schema().format);
-    notes::note(format_args!("read {keys} as {format}{outcome}"));
+/// A list of keys, ready to be read.
+pub struct Opened {
+    pub input: Input,
+    pub key: Option<String>,
+    value: Option<String>,
+}
+
+impl Opened {
+    pub fn keys<'a>(&'a self, settings: &'a Settings, mode: Option<Match>) -> filter::Keys<'a> {
+        filter::Keys {
+            input: &self.input,
+            key: self.key.as_deref(),
+            value: self.value.as_deref(),
+            mode,
+            settings,
+        }
+    }
+
+    /// Says how it was read, since a list taken for plain lines would match nothing.
+    pub fn report(&self, intake: &Intake, outcome: String) {
+        notes::left_out(&intake.tally, intake.missing);
+        if let Some((_, name, key)) = &intake.listed.first_misfit {
+            let misfits = counted(intake.listed.misfits, "key");
+            notes::note(format_args!(
+                "{misfits} that --match cannot read will match only as plain text, such as `{key}` in {name}"
+            ));
+        }
+        let (keys, format) = (counted(intake.keys(), "key"), self.input.schema().format);
+        notes::note(format_args!("read {keys} as {format}{outcome}"));
+    }
 }

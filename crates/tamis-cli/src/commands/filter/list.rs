@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::Serialize;
 use tamis::filter::{QuotientEntry, QuotientFilter};
-use tamis_query::filter::AnyFilter;
+use tamis_query::filter::List;
 
 use crate::flags::SecretFile;
 use crate::output::screen::{FAINT, Grid, Line};
@@ -31,8 +31,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: &mut Stdout) -> Result<()> {
-        let saved = AnyFilter::open(&self.file, self.secret.read()?.as_ref())?;
-        let (saved, filter) = saved.quotient("list its contents")?;
+        let saved = List::open(&self.file, self.secret.read()?.as_ref())?;
+        let (saved, filter) = saved.filter.quotient("list its contents")?;
         self.output.write(&Entries(filter), out)?;
         if saved.exceptions() > 0 {
             let learnt = counted(saved.exceptions() as u64, "learnt key");

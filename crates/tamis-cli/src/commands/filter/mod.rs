@@ -4,6 +4,7 @@ mod build;
 mod edit;
 mod keys;
 mod list;
+mod no_list;
 mod query;
 mod resize;
 
@@ -19,13 +20,13 @@ pub enum Command {
     Build(build::Args),
     Query(query::Args),
     /// Add the keys of the input to a filter
-    Add(edit::WithValue),
+    Add(edit::WithLists),
     /// Take the keys of the input out of a filter
     ///
     /// On the default kind this never affects another key. Kinds that hold a copy for each time a key was
     /// added (cuckoo, morton, quotient, vector-quotient, counting-bloom, on-disk) give one up for each
     /// record, and must be handed only keys that were added.
-    Remove(edit::WithValue),
+    Remove(edit::WithLists),
     /// Make the keys of the input, which are false positives, stop matching
     Learn(edit::Args),
     List(list::Args),
@@ -39,7 +40,7 @@ impl Command {
             Self::Query(args) => return args.run(out),
             Self::Add(args) => args.run(Change::Add),
             Self::Remove(args) => args.run(Change::Remove),
-            Self::Learn(args) => args.run(Change::Learn, None),
+            Self::Learn(args) => args.learn(),
             Self::List(args) => args.run(out),
             Self::Resize(args) => args.run(),
         }?;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use tamis_input::{Format, Schema};
-use tamis_query::filter::{self, AnyFilter, Selection};
+use tamis_query::filter::{self, List, Selection};
 
 use super::keys::Keys;
 use crate::commands::Status;
@@ -43,7 +43,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: &mut Stdout) -> Result<Status> {
-        let mut saved = AnyFilter::open(&self.file, self.secret.read()?.as_ref())?;
+        let mut saved = List::open(&self.file, self.secret.read()?.as_ref())?;
         let settings = self.keys.threads.settings();
         let selection = Selection {
             key: self.keys.key(),
@@ -72,7 +72,7 @@ impl Args {
         }
         notes::left_out(&intake.tally, intake.missing);
         let without_match = if self.invert_match { intake.tally.records + intake.tally.skipped } else { 0 };
-        if self.keys.key().is_none() && selected == without_match {
+        if saved.is_exact() && self.keys.key().is_none() && selected == without_match {
             suggest_a_key(&schema);
         }
         Ok(if selected == 0 { Status::NoMatch } else { Status::Success })
