@@ -292,3 +292,25 @@ fn block_lists_find_every_member() {
     build("dshield.netset", "--fpr 1e-7").exits(0).says(&["20 keys", "--match cidr"]);
     assert_eq!(query("lists/ipsum.txt.gz", "--format list -c"), "34\n");
 }
+
+#[test]
+fn a_real_block_list_never_blocks_a_top_site() {
+    let Some(data) = real_data() else { return };
+    let (folder, blocked) = (Folder::new(), format!("{data}/lists/adaway_hosts.txt"));
+    let top = format!("{data}/lists/top-100000-domains.txt.gz");
+    folder.write("others", (0..300_000).map(|key| format!("a.b.c.site{key}.com\n")).collect::<String>());
+    let count = |input: &str| {
+        String::from_utf8(folder.run(&format!("filter query f.tamis -c {input}")).bytes)
+            .unwrap()
+            .trim()
+            .parse::<u64>()
+    };
+    folder.run(&format!("filter build {blocked} --no {top} -o f.tamis")).fails(&["both", "--prefer"]);
+    for flags in ["", "--static", "--match domain", "--static --match domain"] {
+        let build = folder.run(&format!("filter build {blocked} --no {top} --prefer no -o f.tamis {flags}"));
+        build.exits(0).says(&["152 keys in both lists"]);
+        // Of the list's 6,542 records, 152 are top sites.
+        assert_eq!((count(&format!("{blocked} --format list")), count(&top)), (Ok(6390), Ok(0)), "{flags}");
+        assert!(count("others").unwrap() <= 300 + 4 * 17, "{flags}");
+    }
+}

@@ -81,7 +81,7 @@ fn the_longest_listed_name_or_range_decides() {
         let keys = "bad.org x.bad.org good.bad.org x.good.bad.org x.ads.good.bad.org fine.net x.fine.net ads.fine.net";
         assert_eq!(matches(keys), "bad.org x.bad.org x.ads.good.bad.org ads.fine.net ");
     }
-    std::fs::write(folder.path("no.txt"), "10.1.0.0/16\n").unwrap();
+    folder.write("no.txt", "10.1.0.0/16\n");
     for flags in EXACT {
         let build = |yes| folder.pipe(yes, &format!("filter build --no no.txt -o f.tamis {flags}"));
         build("10.1.0.0/16\n").fails(&["`10.1.0.0/16`"]);
@@ -131,6 +131,6 @@ fn a_budget_goes_to_the_dearest_keys() {
         rates.push((facts["weighted_fpr"].as_f64().unwrap(), count(&folder, &dearest)));
     }
     assert!(rates[0].1 == 0 && rates[0].0 < rates[1].0.min(rates[2].0), "{rates:?}");
-    std::fs::write(folder.path("no.csv"), "name,visits\nk1,-3\n").unwrap();
+    folder.write("no.csv", "name,visits\nk1,-3\n");
     build("--bits-per-key 5").fails(&["no.csv", "`k1`", "-3"]);
 }
