@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 use same_file::is_same_file;
-use tamis::filter::{GrowableFilter, Kind, Maker};
+use tamis::filter::{DynamicYesNoFilter, GrowableFilter, Kind, Maker};
 use tamis::format::is_on_disk;
 use tamis::{Error, Fact, Secret, Summary};
 use tamis_query::Saved;
@@ -107,6 +107,12 @@ fn way_out(merged: &Saved, next: &Saved, path: &Path) -> String {
         "Rebuild them with the same --secret-file.".into()
     } else if ours.seed() != theirs.seed() {
         format!("Rebuild {path} with --seed {}.", ours.seed())
+    } else if let (Saved::Filter(ours), Saved::Filter(theirs)) = (merged, next)
+        && ours.matcher.mode() != theirs.matcher.mode()
+    {
+        format!("Rebuild {path} with --match {}.", ours.matcher.mode())
+    } else if merged.kind() == DynamicYesNoFilter::KIND {
+        "Take the keys that they disagree on out of one with `tamis filter remove`.".into()
     } else if let Some(Kind { maker: Maker::Static(_), .. }) = Kind::named(merged.kind()) {
         "Give `tamis filter build` all the lists at once.".into()
     } else if matches!(merged, Saved::Filter(_)) {

@@ -1,7 +1,7 @@
 use std::fs;
 use std::path::Path;
 
-use tamis::filter::{Adaptive, BloomFilter, Exclude, KINDS, Maker, YesList, YesNoBuilder};
+use tamis::filter::{Adaptive, BloomFilter, DynamicYesNoFilter, Exclude, KINDS, Maker, Side, YesList, YesNoBuilder};
 use tamis::format::{Reader, replace};
 use tamis::prelude::*;
 use tamis::sketch::{Distinct, Goal, Persistent, Quantiles, Top, WeightedTop};
@@ -62,6 +62,9 @@ pub fn samples() -> Vec<(String, Box<dyn AnySummary>)> {
         builder.exclude_many(&Vec::from_iter(yes..yes + no), Some(&costs)).unwrap();
         samples.push((format!("yes-no-{mode}"), Box::new(builder.finish().unwrap())));
     }
+    let mut lists = DynamicYesNoFilter::new(0.1).unwrap();
+    (0..40).for_each(|key| lists.insert(key, if key % 3 == 0 { Side::Yes } else { Side::No }).unwrap());
+    samples.push((DynamicYesNoFilter::KIND.into(), Box::new(lists)));
     let mut groups = Groups::new(Hashing::default(), Some("1d".into()));
     groups.insert(GroupKey { period: Some(20_000), name: Some(b"GET".into()) }, &*samples[0].1);
     samples.extend([("bloom".into(), Box::new(bloom) as _), ("groups".into(), Box::new(groups) as _)]);
