@@ -22,7 +22,7 @@ fn both_lists_hold_and_other_keys_keep_to_the_rate() {
             assert!(count(&folder, seq(200_001..=300_000)) as f64 <= 100_000.0 * fpr);
             let facts = folder.run("inspect f.tamis --output json").json();
             assert!(
-                facts["kind"] == kind && facts["listed_fpr"] == 0.0 && facts["no_keys"] == 100_000,
+                facts["kind"] == kind && facts["listed_fpr"] == 0 && facts["no_keys"] == 100_000,
                 "{facts}"
             );
         }

@@ -50,7 +50,7 @@ fn bits_per_key_set_the_size() {
         assert!((fact(&folder, "bytes") / 100_000.0 - 1.0).abs() < 0.02);
     }
     folder.run("filter build keys -o f.tamis --bits-per-key 8 --fpr 0.01").fails(&["--fpr"]);
-    folder.run("filter build keys -o f.tamis --fpr 1.5").fails(&["below 1"]);
+    folder.run("filter build keys -o f.tamis --fpr 1.5").fails(&["at most 1"]);
 }
 
 #[test]

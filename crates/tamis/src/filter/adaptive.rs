@@ -188,19 +188,18 @@ impl Adaptive {
     /// Makes `key`, which is not in the set, stop matching. An [`AdaptiveQuotientFilter`] or a
     /// [`DynamicYesNoFilter`] does that itself, and knows its members. Around any other kind the key is [hidden](Self::hide).
     pub fn report_false_positive(&mut self, key: impl Key) -> Result<Report> {
-        if !self.contains(&key) {
-            return Ok(Report::AlreadyNegative);
-        }
-        let report = if let Some(filter) = downcast::<AdaptiveQuotientFilter>(&mut self.base) {
-            filter.report_false_positive(key)?
-        } else if let Some(lists) = downcast::<DynamicYesNoFilter>(&mut self.base) {
+        let done = if self.contains(&key) { Report::Fixed } else { Report::AlreadyNegative };
+        let report = if let Some(lists) = downcast::<DynamicYesNoFilter>(&mut self.base) {
+            // Which unlisted keys match changes whenever this kind is opened, so each is listed.
             match lists.insert(key, Side::No) {
                 Err(Error::InBoth(_)) => Report::IsMember,
-                other => other.map(|()| Report::Fixed)?,
+                other => other.map(|()| done)?,
             }
+        } else if let Some(filter) = downcast::<AdaptiveQuotientFilter>(&mut self.base) {
+            filter.report_false_positive(key)?
         } else {
             self.hide(key);
-            Report::Fixed
+            done
         };
         self.fixes += u64::from(report == Report::Fixed);
         Ok(report)

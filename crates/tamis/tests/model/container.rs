@@ -3,6 +3,7 @@ use std::path::Path;
 
 use tamis::filter::{Adaptive, BloomFilter, DynamicYesNoFilter, Exclude, KINDS, Maker, Side, YesList, YesNoBuilder};
 use tamis::format::{Reader, replace};
+use tamis::matching::{BlockList, Match};
 use tamis::prelude::*;
 use tamis::sketch::{Distinct, Goal, Persistent, Quantiles, Top, WeightedTop};
 use tamis::{Amount, AnySummary, Error, GroupKey, Groups, Hashing, Registry, Secret};
@@ -63,7 +64,7 @@ pub fn samples() -> Vec<(String, Box<dyn AnySummary>)> {
         samples.push((format!("yes-no-{mode}"), Box::new(builder.finish().unwrap())));
     }
     let mut lists = DynamicYesNoFilter::new(0.1).unwrap();
-    (0..40).for_each(|key| lists.insert(key, if key % 3 == 0 { Side::Yes } else { Side::No }).unwrap());
+    (0..50).for_each(|key| lists.insert(key, if key % 3 == 0 { Side::Yes } else { Side::No }).unwrap());
     samples.push((DynamicYesNoFilter::KIND.into(), Box::new(lists)));
     let mut groups = Groups::new(Hashing::default(), Some("1d".into()));
     groups.insert(GroupKey { period: Some(20_000), name: Some(b"GET".into()) }, &*samples[0].1);
@@ -145,4 +146,32 @@ fn a_failed_save_leaves_the_old_file_and_nothing_else() {
             .unwrap_err();
     assert!(error.to_string().contains("kept.tamis"));
     assert_eq!((fs::read(&path).unwrap(), fs::read_dir(&folder).unwrap().count()), (b"old".to_vec(), 1));
+}
+
+#[test]
+fn golden_lists_of_names_and_ranges_open_whole() {
+    let folder = tempfile::tempdir().unwrap();
+    for (mode, listed, allowed, inside) in [
+        (
+            Match::Domain,
+            ["example.org", "a.b.example.net"],
+            "docs.example.org",
+            ["x.example.org", "a.b.example.net"],
+        ),
+        (Match::Cidr, ["192.0.2.0/24", "2001:db8::/32"], "192.0.2.128/25", ["192.0.2.7", "2001:db8::1"]),
+    ] {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/golden/v1-lists/{mode}.tamis"));
+        if !path.exists() && std::env::var_os("TAMIS_WRITE_GOLDEN").is_some() {
+            let mut list = BlockList::new(mode, 0.001).unwrap();
+            listed.iter().for_each(|key| list.insert(key).unwrap());
+            list.allow(allowed);
+            list.save(&path).unwrap();
+        }
+        let list = BlockList::open(&path, None).unwrap();
+        assert!(
+            list.mode() == mode && inside.iter().all(|key| list.contains(key)) && !list.contains(allowed)
+        );
+        list.save(folder.path().join("again")).unwrap();
+        assert!(fs::read(folder.path().join("again")).unwrap() == fs::read(&path).unwrap());
+    }
 }
