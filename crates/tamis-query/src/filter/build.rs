@@ -5,8 +5,8 @@
 use std::path::Path;
 
 use tamis::filter::{
-    Adaptive, BloomFilter, DynamicYesNoBuilder, DynamicYesNoFilter, Filter, GrowableFilter, Insert, Kind,
-    Maker, QuotientFilter,
+    Adaptive, BloomFilter, DynamicYesNoBuilder, DynamicYesNoFilter, FastHabfBuilder, FastHabfFilter, Filter,
+    GrowableFilter, HabfBuilder, HabfFilter, Insert, Kind, Maker, QuotientFilter, YesNoBuilder, YesNoFilter,
 };
 use tamis::matching::{Match, Matcher};
 use tamis::sketch::Distinct;
@@ -125,6 +125,11 @@ fn build_as(keys: Keys, no: Option<NoList>, recipe: &Recipe, path: &Path) -> Res
             return refuse("holds just the keys of its input; leave out --capacity");
         }
         (Choice::TwoLists, _) => return negatives::build::<DynamicYesNoBuilder>(keys, no, recipe, false),
+        _ if name == YesNoFilter::KIND => return negatives::build::<YesNoBuilder>(keys, no, recipe, true),
+        _ if name == HabfFilter::KIND => return negatives::build::<HabfBuilder>(keys, no, recipe, true),
+        _ if name == FastHabfFilter::KIND => {
+            return negatives::build::<FastHabfBuilder>(keys, no, recipe, true);
+        }
         _ if no.is_some() => {
             return refuse("takes no --no list; dynamic-yes-no, yes-no, habf and fast-habf do");
         }

@@ -1,7 +1,9 @@
 use std::fs;
 use std::path::Path;
 
-use tamis::filter::{Adaptive, BloomFilter, DynamicYesNoFilter, Exclude, KINDS, Maker, Side, YesList, YesNoBuilder};
+use tamis::filter::{
+    Adaptive, BloomFilter, DynamicYesNoFilter, Exclude, KINDS, Maker, Side, YesList, YesNoBuilder,
+};
 use tamis::format::{Reader, replace};
 use tamis::matching::{BlockList, Match};
 use tamis::prelude::*;
