@@ -42,7 +42,11 @@ fn a_list_with_ranges_is_matched_by_them_wherever_they_come() {
         (0..400_000).map(|key| format!("10.{}.{}.{}\n", key >> 16, key >> 8 & 255, key & 255)).collect();
     let late = addresses + "192.0.2.0/24\n";
     let folder = Folder::with("late.txt", &late);
-    for list in ["192.0.2.0/24\n", "10.0.0.1\n192.0.2.0-192.0.2.99\n", "192.0.2.0/24 ; listed in May\n"] {
+    for list in [
+        "192.0.2.0/24\n",
+        "10.0.0.1\n192.0.2.0-192.0.2.99\n",
+        "; title\n; date\n192.0.2.0/24 ; listed in May\n",
+    ] {
         folder.pipe(list, "filter build -o f.tamis").exits(0).says(&["--match cidr"]);
         assert_eq!(matches(&folder, "192.0.2.7 192.0.3.7 192.0.2.9:80"), "192.0.2.7 192.0.2.9:80");
     }

@@ -81,7 +81,7 @@ fn read_costs(keys: Keys) -> impl Fn(&Batch, &Part, &mut Vec<f64>) -> Result<()>
             }
             costs.push(cost);
         }
-        if !part.owners.is_empty() {
+        if keys.mode() != Match::Exact {
             *costs = part.owners.iter().map(|&owner| costs[owner]).collect();
         }
         Ok(())

@@ -80,8 +80,11 @@ impl Match {
     }
 
     /// Appends the entries that stand for `key` in a list, and says whether it is a name or a range
-    /// as this mode needs. If not, its entry is its text, which matches only itself.
+    /// as this mode needs. If not, its entry is its text, which matches only itself. A comment has none.
     pub fn listed(self, key: &[u8], entries: &mut Entries) -> bool {
+        if self != Self::Exact && is_comment(key) {
+            return true;
+        }
         let fits = match self {
             Self::Exact => false,
             Self::Domain => domain::push(domain::unadorned(key), entries),
@@ -130,10 +133,16 @@ impl Match {
     /// The first range among `keys`, if most of them are ranges or addresses. Such a list needs [`Self::Cidr`].
     pub fn first_range<'a>(keys: impl Iterator<Item = &'a [u8]> + Clone) -> Option<&'a [u8]> {
         let range = keys.clone().find(|key| cidr::is_range(key))?;
-        let (keys, mut entries) = (keys.filter(|key| !key.is_empty()), Entries::default());
+        let (keys, mut entries) =
+            (keys.filter(|key| !key.is_empty() && !is_comment(key)), Entries::default());
         (2 * keys.clone().filter(|key| cidr::push_listed(key, &mut entries)).count() >= keys.count())
             .then_some(range)
     }
+}
+
+/// Published lists of names and ranges open their comments in one of these ways.
+fn is_comment(key: &[u8]) -> bool {
+    key.trim_ascii_start().first().is_some_and(|first| b"#;!".contains(first))
 }
 
 impl fmt::Display for Match {

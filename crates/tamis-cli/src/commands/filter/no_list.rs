@@ -45,10 +45,15 @@ impl NoList {
         // The whole record would hold the cost, and so never be asked for.
         if let (Some(cost), None, None) = (cost, &opened.key, &schema.client) {
             let names: Vec<_> = schema.fields.iter().map(|field| &field.name).collect();
-            opened.key = Some(match (&names[..], cost.trim()) {
-                ([key, other] | [other, key], _) if other.eq_ignore_ascii_case(cost.trim()) => (*key).clone(),
+            // A column without a title, as after a last separator, goes by its number.
+            let titled: Vec<_> = names.iter().filter(|name| name.parse::<usize>().is_err()).collect();
+            opened.key = Some(match (&titled[..], cost.trim()) {
+                ([key, other] | [other, key], cost) if other.trim().eq_ignore_ascii_case(cost) => {
+                    (**key).clone()
+                }
                 (_, "1") if names.len() <= 2 => "2".into(),
                 (_, "2") if names.len() <= 2 => "1".into(),
+                _ if names.is_empty() => return Ok(Some(opened)),
                 _ => bail!(
                     "--cost needs to know the key of the no list\nName it with --no-key: one of {}.",
                     some_names(names.into_iter())
