@@ -85,6 +85,7 @@ impl Multiset {
     pub fn covering(&self, simd: impl Simd, hash: u64) -> impl Iterator<Item = Entry> {
         let (lanes, (quotient, item)) = (self.table.lanes(simd), self.shape.locate(hash));
         self.items_in(lanes, quotient, self.table.view(lanes).run(quotient))
+            .take_while(move |counted| counted.item <= item)
             .filter(move |counted| counted.item == item && counted.extension.covers(self.shape.tail(hash)))
             .map(|counted| Entry { extension: counted.extension, count: counted.count })
     }

@@ -133,7 +133,10 @@ impl<M: ReverseMap> AdaptiveQuotientFilter<M> {
     /// See [`Filter::contains_hash`].
     #[inline(always)]
     pub fn contains_hash(&self, hash: u64) -> bool {
-        self.plain.contains_hash(hash) && (self.plain.set.extended == 0 || extended_has(&self.plain, hash))
+        match self.plain.set.extended {
+            0 => self.plain.contains_hash(hash),
+            _ => extended_has(&self.plain, hash),
+        }
     }
 
     /// See [`Filter::contains_many`].
