@@ -2,6 +2,7 @@
 
 mod baselines;
 mod budget;
+mod clubcard;
 mod contenders;
 mod learned;
 mod workloads;
@@ -10,7 +11,7 @@ use anyhow::Result;
 
 use crate::measure::Plan;
 
-const EXPERIMENTS: &[fn(&Plan) -> Result<()>] = &[budget::run];
+const EXPERIMENTS: &[fn(&Plan) -> Result<()>] = &[budget::run, clubcard::run];
 
 pub fn run(plan: &Plan) -> Result<()> {
     EXPERIMENTS.iter().try_for_each(|experiment| experiment(plan))

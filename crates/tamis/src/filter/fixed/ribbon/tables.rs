@@ -36,6 +36,7 @@ impl Tables {
     /// Whether the rows of `hash` sum to its tag.
     #[inline(always)]
     pub fn contains<S: Simd>(&self, simd: S, hash: u64) -> bool {
+        // An arm for each range lets the compiler drop the loop over words.
         match self.bits {
             1 => self.search(simd, hash, 1),
             8 => self.search(simd, hash, 8),
@@ -51,6 +52,7 @@ impl Tables {
             dispatch!(simd::level(), simd => match self.bits {
                 1 => self.answer_chunk(simd, hashes, found, 1),
                 8 => self.answer_chunk(simd, hashes, found, 8),
+                bits @ 2..8 => self.answer_chunk(simd, hashes, found, bits as usize),
                 bits => self.answer_chunk(simd, hashes, found, bits as usize),
             });
         }

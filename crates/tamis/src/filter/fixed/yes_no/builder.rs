@@ -148,10 +148,13 @@ impl Exclude for YesNoBuilder {
         for (start, keys) in (0..).step_by(CHUNK).zip(keys.chunks(CHUNK)) {
             let (hashes, found) = (self.yes.hashing().hash_many(keys, &mut hashes), &mut found[..keys.len()]);
             self.sieve.screen.answer(hashes, found);
-            let hold_all = self.sieve.bits == 0 && !self.sieve.wide.is_empty();
-            for index in (0..keys.len()).filter(|&index| found[index] || hold_all) {
-                let (hash, cost) = (hashes[index], self.units(costs.map(|costs| costs[start + index])));
-                if found[index] && self.yes.settle(hash, &keys[index])? == Side::Yes {
+            let places = Vec::from_iter((0..keys.len()).filter(|&place| found[place]));
+            let survivors = Vec::from_iter(places.iter().map(|&place| hashes[place]));
+            // The widest tags spare nearly all of them a search of the yes list.
+            self.sieve.wide.answer(&survivors, &mut found[..survivors.len()]);
+            for ((place, hash), &suspect) in places.into_iter().zip(survivors).zip(&*found) {
+                let cost = self.units(costs.map(|costs| costs[start + place]));
+                if suspect && self.yes.settle(hash, &keys[place])? == Side::Yes {
                     self.total = Tally { records: self.total.records - 1, cost: self.total.cost - cost };
                 } else {
                     self.sieve.held.push(NoKey { hash, tally: Tally { records: 1, cost } });

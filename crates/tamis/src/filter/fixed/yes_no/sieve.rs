@@ -62,7 +62,7 @@ pub(super) struct Sieve {
     pub wide: Tables,
     /// The bits of tag that a key must match to be held.
     pub bits: u32,
-    /// Matches every yes key, and is the first stage of `bits` bits unless that is 0.
+    /// The first stage of that many bits.
     pub screen: Stages,
     pub held: Vec<NoKey>,
     /// For each width, the survivors that there was no room to hold.
@@ -81,7 +81,7 @@ impl Sieve {
         let wide = solve(yes, MAX_BITS)?;
         // One more bit costs a bit for each row, and saves a bit for every other survivor.
         let room = 2 * wide.rows();
-        let (screen, dropped) = (Stages::plain(Some(wide.narrowed(8)?)), [Tally::default(); _]);
+        let (screen, dropped) = (Stages::default(), [Tally::default(); _]);
         Ok(Self { wide, bits: 0, screen, held: Vec::new(), dropped, widths: 0..=MAX_BITS, room, limit: room })
     }
 

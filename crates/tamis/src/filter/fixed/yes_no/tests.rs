@@ -178,3 +178,20 @@ fn the_builder_can_be_sent() {
     let builder = YesNoBuilder::with_rate(list(0..9), 0.1).unwrap();
     assert!(std::thread::spawn(|| builder.finish().unwrap().contains(8)).join().unwrap());
 }
+
+/// The sizes and the budget of the published experiment on the hash adaptive Bloom filter.
+#[test]
+fn the_published_workload_is_exact_in_its_budget() {
+    let mut split_mix =
+        (1u64..).map(|step| crate::key::mix(step.wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_add(1)));
+    let [yes, no, unlisted] =
+        [1_491_178, 1_435_527, 2_000_000].map(|len| Vec::from_iter(split_mix.by_ref().take(len)));
+    let mut builder = YesNoBuilder::with_bits_per_key(YesList::from_keys(&yes), 8.44).unwrap();
+    builder.exclude_many(&no, Some(&zipf(no.len() as u32))).unwrap();
+    let filter = builder.finish().unwrap();
+    let count = |keys: &[u64]| keys.iter().filter(|key| filter.contains(key)).count();
+    let (bits, wrong) = (8.0 * filter.memory() as f64 / yes.len() as f64, count(&unlisted));
+    println!("{bits} bits per key, {wrong} unlisted keys match");
+    assert_eq!((count(&yes), count(&no)), (yes.len(), 0));
+    assert!(bits <= 8.44 && wrong as f64 <= 0.004 * unlisted.len() as f64);
+}
