@@ -53,6 +53,8 @@ pub fn samples() -> Vec<(String, Box<dyn AnySummary>)> {
         };
         samples.push((kind.name.into(), filter));
     }
+    samples.push(repaired::<tamis::filter::HabfBuilder>());
+    samples.push(repaired::<tamis::filter::FastHabfBuilder>());
     for (mode, yes, no, bits) in
         [("exact", 90, 3000, None), ("swapped", 3000, 90, None), ("tight", 90, 3000, Some(4.5))]
     {
@@ -72,6 +74,12 @@ pub fn samples() -> Vec<(String, Box<dyn AnySummary>)> {
     groups.insert(GroupKey { period: Some(20_000), name: Some(b"GET".into()) }, &*samples[0].1);
     samples.extend([("bloom".into(), Box::new(bloom) as _), ("groups".into(), Box::new(groups) as _)]);
     samples
+}
+
+fn repaired<B: Exclude>() -> (String, Box<dyn AnySummary>) {
+    let mut builder = B::with_bits_per_key(YesList::from_keys(&Vec::from_iter(0..90)), 9.0).unwrap();
+    builder.exclude_many(&Vec::from_iter(90..2000), None).unwrap();
+    (format!("{}-repaired", B::Filter::KIND), Box::new(builder.finish().unwrap()))
 }
 
 pub fn read(bytes: &[u8]) -> tamis::Result<Box<dyn AnySummary>> {
