@@ -12,6 +12,7 @@ mod groups;
 pub mod key;
 pub mod matching;
 mod registry;
+pub mod share;
 pub mod simd;
 pub mod sketch;
 mod summary;

@@ -26,6 +26,7 @@ impl Default for Registry {
         registry.add::<crate::sketch::Quantiles>();
         registry.add::<crate::sketch::Top>();
         registry.add::<crate::sketch::WeightedTop>();
+        registry.add::<crate::share::ListShare>();
         registry.add::<crate::Groups>();
         registry
     }

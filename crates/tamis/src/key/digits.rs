@@ -4,7 +4,7 @@ const ZEROS: u64 = u64::from_le_bytes(*b"00000000");
 
 /// The value of `text` if it is a `u64` in plain form: digits only, and no leading zero.
 #[inline(always)]
-pub(super) fn parse(text: &[u8]) -> Option<u64> {
+pub(crate) fn parse(text: &[u8]) -> Option<u64> {
     let len = text.len();
     let word = |at: usize| u64::from_le_bytes(text[at..at + 8].try_into().expect("eight bytes"));
     let value = match len {

@@ -4,7 +4,7 @@
 //! `42.0` and `"42"` are one key, while `"042"` and `"42.0"` are two others. So a filter built from
 //! an array of numbers answers for a column of text.
 
-mod digits;
+pub(crate) mod digits;
 mod hashing;
 
 pub use hashing::{Hashing, Identity, Secret, mix};

@@ -1,0 +1,176 @@
+//! The share list: the sorted prefixes of the keys' hashes, each with a few bits of the code.
+//!
+//! A prefix is a part of the scrambled key, so it both lines the shares up and gives that many bits
+//! of the key for nothing. A list has no empty cells, loses nothing to collisions, and chooses its
+//! prefixes by its own length.
+
+mod block;
+mod decode;
+mod group;
+mod plan;
+mod recorder;
+mod rice;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+
+use self::plan::{LEAST_PREFIX, MOST_SLACK, Widths, is_whole};
+pub use self::recorder::ListRecorder;
+use self::rice::List;
+use super::spelling::Class;
+use super::{Recovered, Share, Terms};
+use crate::error::check;
+use crate::format::{Reader, Tag, Writer};
+use crate::{Error, Facts, Hashing, Result, Summary};
+
+const HEAD: Tag = *b"head";
+
+/// One part's share, for keys of any length, with no size agreed beforehand. See [`recover`](super::recover).
+///
+/// For 64-bit keys that are in 40 parts it takes under 10 bits a key. Keys of more than 255 bytes are
+/// kept whole, as are all keys where a share would be no shorter.
+#[derive(Clone, Debug)]
+pub struct ListShare {
+    terms: Terms,
+    lists: BTreeMap<Class, List>,
+    long: BTreeSet<Vec<u8>>,
+}
+
+/// The list of `entries`, each a prefix and then the words of a share.
+fn sorted_list(widths: Widths, mut entries: Vec<u64>) -> List {
+    let stride = 1 + widths.share.div_ceil(64) as usize;
+    if stride == 2 {
+        entries
+            .as_chunks_mut::<2>()
+            .0
+            .sort_unstable_by_key(|&[prefix, share]| u128::from(prefix) << 64 | u128::from(share));
+        return List::new(widths, entries.chunks_exact(2).map(|entry| (entry[0], &entry[1..])));
+    }
+    let sorted = entries.chunks_exact(stride).sorted_unstable().collect_vec();
+    List::new(widths, sorted.iter().map(|entry| (entry[0], &entry[1..])))
+}
+
+/// The union of two lists of one part. An entry that both have is taken for the same key.
+fn union(class: Class, terms: &Terms, lists: [&List; 2]) -> List {
+    if is_whole(class, terms.min) {
+        let keys = lists
+            .into_iter()
+            .flat_map(|list| list.entries().map(move |entry| decode::whole_key(class, list, entry)));
+        return recorder::list_of(class, terms, keys);
+    }
+    let least = |width: fn(Widths) -> u32| width(lists[0].widths).min(width(lists[1].widths));
+    let widths = Widths { prefix: least(|widths| widths.prefix), share: least(|widths| widths.share) };
+    let [ours, theirs] = lists.map(|list| {
+        let prefix = |entry: rice::Cursor| entry.prefix >> (list.widths.prefix - widths.prefix);
+        list.entries()
+            .map(move |entry| {
+                Vec::from_iter([prefix(entry)].into_iter().chain(list.share(entry.at, widths.share)))
+            })
+            .sorted_unstable()
+    });
+    sorted_list(widths, ours.merge_join_by(theirs, Ord::cmp).flat_map(|entry| entry.into_left()).collect())
+}
+
+impl ListShare {
+    /// How many keys it stands for.
+    pub fn len(&self) -> usize {
+        self.lists.values().map(|list| list.len).sum::<usize>() + self.long.len()
+    }
+
+    /// Whether its part had no key.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+}
+
+impl Share for ListShare {
+    type Recorder = ListRecorder;
+
+    fn terms(&self) -> &Terms {
+        &self.terms
+    }
+
+    fn decode(shares: &[&Self], min: u32, threads: usize) -> Result<Recovered> {
+        Ok(decode::decode(shares, min, threads))
+    }
+}
+
+impl Summary for ListShare {
+    const KIND: &'static str = "share-list";
+
+    fn hashing(&self) -> &Hashing {
+        &self.terms.hashing
+    }
+
+    fn facts(&self) -> Facts {
+        let (mut bytes, mut misses, mut false_reports) =
+            (self.long.iter().map(Vec::len).sum::<usize>(), 0.0, 0.0);
+        for (&class, list) in &self.lists {
+            let (rates, weight) =
+                (list.widths.predict(class, list.len, &self.terms), list.len as f64 / self.len() as f64);
+            (misses, false_reports) = (misses + weight * rates.0, false_reports + weight * rates.1);
+            bytes += list.bytes().len();
+        }
+        self.terms.facts(self.len() as u64, bytes, misses, false_reports)
+    }
+
+    /// Joins two shares of the same part, as from two collectors. It keeps the shorter prefixes, so
+    /// collisions grow with the keys.
+    fn merge(&mut self, other: &Self) -> Result<()> {
+        self.terms.check_same(&other.terms)?;
+        for (&class, theirs) in &other.lists {
+            let list = self
+                .lists
+                .get(&class)
+                .map_or_else(|| theirs.clone(), |ours| union(class, &self.terms, [ours, theirs]));
+            self.lists.insert(class, list);
+        }
+        self.long.extend(other.long.iter().cloned());
+        self.terms.parts = self.terms.parts.max(other.terms.parts);
+        Ok(())
+    }
+
+    /// All is in one section, since each would be padded, and a share may be small.
+    fn write<'a>(&'a self, file: &mut Writer<'a>) {
+        let mut head = self.terms.encode();
+        head.size(self.lists.len());
+        for (class, list) in &self.lists {
+            head.number(class.number()).size(list.len).number(list.widths.prefix).number(list.widths.share);
+            head.number(list.low).bytes(list.bytes());
+        }
+        head.size(self.long.len());
+        self.long.iter().for_each(|key| _ = head.bytes(key));
+        file.section(HEAD, head.finish());
+    }
+
+    fn read(file: &mut Reader) -> Result<Self> {
+        let hashing = file.hashing();
+        file.decode(HEAD, |from| {
+            let (terms, mut lists) = (Terms::decode(from, hashing)?, BTreeMap::new());
+            for _ in 0..from.count()? {
+                let class = Class::numbered(from.number()?)
+                    .ok_or_else(|| Error::Damaged("a list is of no known class".into()))?;
+                let (len, widths): (usize, _) =
+                    (from.number()?, Widths { prefix: from.number()?, share: from.number()? });
+                let longest = (len.max(1).ilog2() + 1 + MOST_SLACK).min(Widths::longest_prefix(class));
+                check(
+                    len > 0 && (LEAST_PREFIX..=longest).contains(&widths.prefix),
+                    "the prefixes of a list are out of range",
+                )?;
+                let shares = if is_whole(class, terms.min) {
+                    class.bits() - widths.prefix..=class.bits() - widths.prefix
+                } else {
+                    3..=class.bits()
+                };
+                check(shares.contains(&widths.share), "the shares of a list are out of range")?;
+                let list = List::over(widths, len, from.number()?, from.bytes()?.into())?;
+                check(lists.insert(class, list).is_none(), "a list comes twice")?;
+            }
+            let long = (0..from.count()?).map(|_| from.bytes().map(Vec::from)).collect::<Result<_>>()?;
+            Ok(Self { terms, lists, long })
+        })
+    }
+}
