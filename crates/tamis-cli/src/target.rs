@@ -19,7 +19,22 @@ pub fn check(target: &Path, inputs: &[PathBuf]) -> Result<()> {
         !holds_data || is_tamis_file(target),
         "{name} is not a Tamis file, and writing the summary there would destroy it\nName another file."
     );
-    let folder = folder.canonicalize()?;
+    check_unread(&folder.canonicalize()?, target, inputs)
+}
+
+/// The same for a folder of summaries, which need not be there yet.
+pub fn check_folder(target: &Path, inputs: &[PathBuf]) -> Result<()> {
+    ensure!(
+        target.is_dir() || !target.exists() && target != Path::new("-"),
+        "{} is not a folder\nName one.",
+        target.display()
+    );
+    let folder = std::path::absolute(target)?.ancestors().find_map(|folder| folder.canonicalize().ok());
+    check_unread(&folder.unwrap_or_default(), target, inputs)
+}
+
+fn check_unread(folder: &Path, target: &Path, inputs: &[PathBuf]) -> Result<()> {
+    let name = target.display();
     ensure!(
         !inputs.iter().flat_map(fs::canonicalize).any(|input| folder.starts_with(input)),
         "{name} is in a folder that is read, so the next run would take it for more input\nName a file elsewhere."

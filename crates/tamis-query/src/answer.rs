@@ -4,6 +4,7 @@ use tamis::AnySummary;
 use tamis_input::Tally;
 
 use crate::Periods;
+use crate::share::SharesRead;
 
 /// The rows that answer a question, and how far they can be trusted.
 pub struct Answer<R> {
@@ -27,6 +28,8 @@ pub struct Answer<R> {
     pub groups: Vec<Group<R>>,
     /// The summary that [`Settings::save`](crate::Settings::save) asked for.
     pub summary: Option<Box<dyn AnySummary>>,
+    /// What it rests on, if that is shares.
+    pub shares: Option<SharesRead>,
 }
 
 /// The answer for one group or period.

@@ -63,6 +63,15 @@ impl Data {
         &self.saved
     }
 
+    pub(crate) fn secret(&self) -> Option<&Secret> {
+        self.secret.as_ref()
+    }
+
+    /// The flag that picks records, if one was given.
+    pub(crate) fn selector(&self) -> Option<&'static str> {
+        self.selector
+    }
+
     /// The kind of the first saved summary, or of its members.
     pub(crate) fn saved_kind(&self) -> Option<&'static str> {
         self.first.as_ref().map(|first| first.kind)

@@ -31,6 +31,7 @@ mod questions;
 mod saved;
 mod scan;
 mod settings;
+pub mod share;
 
 pub use answer::{Answer, Group};
 pub use data::Data;

@@ -139,6 +139,11 @@ impl Periods {
         Self { clock, first, last, files: sources.iter().map(|source| source.name().into()).collect() }
     }
 
+    /// Parts that are known only by their names.
+    pub(crate) fn named(files: Vec<String>) -> Self {
+        Self { clock: Clock::new(Every::File, &TimeZone::UTC), first: 0, last: files.len() as i64 - 1, files }
+    }
+
     /// How long each is.
     pub fn every(&self) -> Every {
         self.clock.every

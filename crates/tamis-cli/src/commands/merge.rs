@@ -8,6 +8,7 @@ use tamis::filter::{DynamicYesNoFilter, GrowableFilter, Kind, Maker};
 use tamis::format::is_on_disk;
 use tamis::{Error, Fact, Secret, Summary};
 use tamis_query::Saved;
+use tamis_query::share::Method;
 
 use crate::flags::SecretFile;
 use crate::output::notes;
@@ -103,6 +104,8 @@ fn way_out(merged: &Saved, next: &Saved, path: &Path) -> String {
     let (ours, theirs, path) = (merged.hashing(), next.hashing(), path.display());
     if merged.kind() != next.kind() {
         format!("Rebuild {path} with the same command and flags as the others.")
+    } else if Method::of_kind(merged.kind()).is_some() {
+        "Shares merge only with those of the same name and settings. Give different parts to `tamis persistent`.".into()
     } else if ours.secret() != theirs.secret() {
         "Rebuild them with the same --secret-file.".into()
     } else if ours.seed() != theirs.seed() {

@@ -10,6 +10,7 @@ mod persistent;
 mod quantiles;
 mod question;
 mod scan;
+mod share;
 mod top;
 
 use anyhow::Result;
@@ -30,6 +31,7 @@ pub enum Command {
     Top(top::Args),
     Persistent(persistent::Args),
     Quantiles(quantiles::Args),
+    Share(share::Args),
     #[command(subcommand)]
     Filter(filter::Command),
     Merge(merge::Args),
@@ -46,6 +48,7 @@ impl Command {
             Self::Top(args) => args.run(out),
             Self::Persistent(args) => args.run(out),
             Self::Quantiles(args) => args.run(out),
+            Self::Share(args) => args.run(),
             Self::Filter(command) => return command.run(out),
             Self::Merge(args) => args.run(),
             Self::Inspect(args) => args.run(out),

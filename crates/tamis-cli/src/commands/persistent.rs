@@ -3,13 +3,15 @@
 use std::num::{NonZeroU64, NonZeroUsize};
 
 use anyhow::Result;
+use tamis_query::share::SharesRead;
 use tamis_query::{Answer, Every, Grouping, Periods, PersistentQuery, PersistentRow};
 
 use super::question::Question;
 use crate::flags::{ClientKey, Time, number, positive};
 use crate::output::answer::{View, note_coverage, period_label, rows};
 use crate::output::screen::{Grid, Line, PLAIN};
-use crate::output::{Record, Stdout, chart};
+use crate::output::text::counted;
+use crate::output::{Record, Stdout, chart, notes};
 
 /// The least room that a timeline is drawn in, if long keys can give it.
 const SHORTEST_TIMELINE: usize = 24;
@@ -109,11 +111,27 @@ impl View for PersistentView<'_> {
     }
 
     fn notes(&self, answer: &Answer<PersistentRow>) {
+        if let Some(read) = answer.shares {
+            return note_shares(read, answer.exact);
+        }
         if let Some(covered) = rows(answer).map(|(_, row)| row.count).sum()
             && !self.is_whole
         {
             note_coverage(answer, covered, true);
         }
+    }
+}
+
+fn note_shares(SharesRead { shares, min, unsolved }: SharesRead, exact: bool) {
+    if shares < min as usize {
+        let shares = counted(shares as u64, "share");
+        notes::note(format_args!("only {shares} came, and a key must be in {min} to be listed"));
+    } else if !exact {
+        notes::note("a count from shares is never too low, and may be too high");
+    }
+    if unsolved > 0 {
+        let groups = counted(unsolved, "group");
+        notes::note(format_args!("{groups} of entries gave no key, so a key may be missing for each"));
     }
 }
 

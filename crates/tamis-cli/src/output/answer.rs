@@ -77,7 +77,7 @@ pub struct Answered<'a, V: View> {
 impl<V: View> Answered<'_, V> {
     pub fn notes(&self) {
         self.view.notes(self.answer);
-        if !self.answer.exact {
+        if !self.answer.exact && self.answer.shares.is_none() {
             notes::inexact(self.answer.complete, self.answer.enough_memory);
         }
     }

@@ -14,6 +14,7 @@ mod memory;
 mod outputs;
 mod questions;
 mod scan;
+mod shares;
 #[cfg(unix)]
 mod streams;
 mod summaries;

@@ -173,6 +173,7 @@ pub(crate) fn run<Q: Question>(
         missing,
         exact,
         complete,
+        shares: None,
         enough_memory: enough_memory.filter(|_| !exact),
         periods,
         groups,

@@ -5,6 +5,7 @@ use tamis::sketch::{Budgeted, Goal, Persistent, PersistentItem, Ranking, Shortli
 use super::top::rows_per_shard;
 use crate::engine::{self, Context, Layout, Question, Rows, Verdict, key_column};
 use crate::period::{Clock, Extent};
+use crate::share::{self, Method};
 use crate::{Answer, Data, Error, Every, Grouping, Result, Settings, pass};
 
 /// A key, its number of periods, and bounds that always hold.
@@ -32,6 +33,9 @@ pub struct PersistentQuery {
 impl PersistentQuery {
     /// Gives the rows of each group, highest first and then by key.
     pub fn run(&self, data: &Data, settings: &Settings) -> Result<Answer<PersistentRow>> {
+        if let Some(method) = data.saved_kind().and_then(Method::of_kind) {
+            return share::recover(self, method, data, settings);
+        }
         let clock = data.clock(self.every);
         if clock.is_none() && data.input().is_some() {
             return Err(Error::Usage("say how long a period is, for example with --every 1h".into()));

@@ -118,6 +118,7 @@ impl ScanQuery {
                 exact: persistent.exact && persistent.complete,
                 complete: persistent.complete,
                 enough_memory: None,
+                shares: None,
                 periods: Some(Periods::new(clock, (ends[0], ends[1]), None)),
                 groups: vec![Group { period: None, name: None, records: followed, rows: persistent.rows }],
                 summary: None,

@@ -46,6 +46,9 @@ pub trait Recorder: Sized + Send {
     /// Takes in the keys of another recorder for the same part.
     fn absorb(&mut self, other: Self) -> Result<()>;
 
+    /// Plans for at least so many parts, where that was not known at the start and the method still can.
+    fn expect_parts(&mut self, _parts: u32) {}
+
     /// Its share.
     fn finish(self) -> Result<Self::Share>;
 }

@@ -12,6 +12,8 @@ const LONGEST_NAME: usize = 1000;
 pub struct Terms {
     /// It chooses the part's code, so no two parts may have the same.
     pub name: String,
+    /// The length of its period, such as `1h`, if it is one. Those that have one must have the same.
+    pub period: Option<String>,
     /// A key can be rebuilt from this many shares. It must be the same in all.
     pub min: u32,
     /// About how many shares will be decoded together. Far more than this raises the misses.
@@ -26,7 +28,7 @@ impl Terms {
     /// For keys in at least `min` of about 60 parts, or of half as many again as `min` if that is more.
     pub fn new(name: impl Into<String>, min: u32) -> Self {
         let parts = min.saturating_add(min / 2).clamp(60, MOST_PARTS);
-        Self { name: name.into(), min, parts, capacity: None, hashing: Hashing::default() }
+        Self { name: name.into(), period: None, min, parts, capacity: None, hashing: Hashing::default() }
     }
 
     pub(super) fn check(&self) -> Result<()> {
@@ -51,7 +53,12 @@ impl Terms {
             (Some(ours), Some(theirs)) if ours != theirs => {
                 format!("their capacities differ ({ours} and {theirs})")
             }
-            _ => return Ok(()),
+            _ => match (&self.period, &other.period) {
+                (Some(ours), Some(theirs)) if ours != theirs => {
+                    format!("their periods differ ({ours} and {theirs})")
+                }
+                _ => return Ok(()),
+            },
         };
         Err(Error::Mismatch(fault))
     }
@@ -94,17 +101,23 @@ impl Terms {
 
     pub(super) fn encode(&self) -> Encoder {
         let mut head = Encoder::default();
-        head.bytes(self.name.as_bytes())
-            .number(self.min)
-            .number(self.parts)
-            .number(self.capacity.unwrap_or(0));
+        head.bytes(self.name.as_bytes()).bytes(self.period.as_deref().unwrap_or_default().as_bytes());
+        head.number(self.min).number(self.parts).number(self.capacity.unwrap_or(0));
         head
     }
 
     pub(super) fn decode(from: &mut Decoder, hashing: Hashing) -> Result<Self> {
-        let (name, min, parts) = (from.text()?.into(), from.number()?, from.number()?);
-        let terms =
-            Self { name, min, parts, capacity: Some(from.number()?).filter(|&keys| keys > 0), hashing };
+        let (name, period) =
+            (from.text()?.into(), Some(from.text()?.to_string()).filter(|period| !period.is_empty()));
+        let (min, parts) = (from.number()?, from.number()?);
+        let terms = Self {
+            name,
+            period,
+            min,
+            parts,
+            capacity: Some(from.number()?).filter(|&keys| keys > 0),
+            hashing,
+        };
         terms.check().map(|()| terms).map_err(|error| Error::Damaged(error.to_string()))
     }
 }

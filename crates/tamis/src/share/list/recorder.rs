@@ -71,11 +71,6 @@ impl ListRecorder {
     pub fn with_slack(self, bits: u32) -> Self {
         Self { slack: Some(bits.min(MOST_SLACK)), ..self }
     }
-
-    /// Plans for at least so many parts, where that was not known at the start.
-    pub fn expect_parts(&mut self, parts: u32) {
-        self.terms.parts = self.terms.parts.max(parts);
-    }
 }
 
 impl Recorder for ListRecorder {
@@ -111,6 +106,10 @@ impl Recorder for ListRecorder {
         }
         self.long.append(&mut other.long);
         Ok(())
+    }
+
+    fn expect_parts(&mut self, parts: u32) {
+        self.terms.parts = self.terms.parts.max(parts);
     }
 
     fn finish(self) -> Result<ListShare> {

@@ -1,0 +1,44 @@
+//! Writes a share for each period or site, and finds the keys that enough shares hold.
+
+mod read;
+mod write;
+
+use tamis::Summary;
+
+pub use self::read::SharesRead;
+pub(crate) use self::read::recover;
+pub use self::write::{ShareQuery, Written};
+
+/// How a share codes its keys.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Method {
+    /// See [`ListShare`](tamis::share::ListShare).
+    #[default]
+    List,
+}
+
+/// Evaluates `$body` with `$share` as the type of `$method`'s shares.
+macro_rules! with_share {
+    ($method:expr, $share:ident => $body:expr) => {
+        match $method {
+            $crate::share::Method::List => {
+                type $share = tamis::share::ListShare;
+                $body
+            }
+        }
+    };
+}
+use with_share;
+
+impl Method {
+    /// Every method, with its name on the command line.
+    pub const ALL: [(&str, Self); 1] = [("list", Self::List)];
+
+    /// The method whose shares are of this `kind`.
+    pub fn of_kind(kind: &str) -> Option<Self> {
+        Self::ALL
+            .into_iter()
+            .map(|(_, method)| method)
+            .find(|&method| with_share!(method, S => S::KIND) == kind)
+    }
+}
