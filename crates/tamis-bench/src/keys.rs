@@ -63,3 +63,17 @@ pub fn latency(random: &mut fastrand::Rng) -> f64 {
     let share = random.f64();
     80.0 * (share / (1.0 - share)).sqrt()
 }
+
+/// The SplitMix64 generator, by which the published workloads are defined.
+pub struct SplitMix(pub u64);
+
+impl SplitMix {
+    pub fn word(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        tamis::key::mix(self.0)
+    }
+
+    pub fn below(&mut self, bound: u64) -> u64 {
+        self.word() % bound
+    }
+}

@@ -7,6 +7,7 @@ mod keys;
 mod measure;
 mod negatives;
 mod overview;
+mod persistent;
 mod plot;
 mod sketches;
 
@@ -35,6 +36,8 @@ enum Suite {
     Negatives,
     /// Distinct counts, top keys and quantiles
     Sketches,
+    /// Persistent keys from shares, and in one pass
+    Persistent(persistent::Options),
     /// The tamis command on generated logs
     Cli(cli::Options),
 }
@@ -47,6 +50,7 @@ fn main() -> anyhow::Result<()> {
         Suite::Adaptive(options) => adaptive::run(&plan, &options),
         Suite::Negatives => negatives::run(&plan),
         Suite::Sketches => sketches::run(&plan),
+        Suite::Persistent(options) => persistent::run(&plan, &options),
         Suite::Cli(options) => cli::run(&plan, &options),
     }
 }

@@ -3,6 +3,7 @@
 mod data;
 mod grep;
 mod process;
+mod shares;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -154,6 +155,9 @@ pub fn run(plan: &Plan, options: &Options) -> Result<()> {
             &tamis_path(options)?,
             &data::file(folder, Layout::Lines, options.rows, options.keys)?,
         )?;
+    }
+    if plan.includes(shares::TITLE) && !options.generate {
+        shares::case(plan, &tamis_path(options)?)?;
     }
     ensure!(wrong.is_empty(), "the answers differ for: {}", wrong.join("; "));
     Ok(())

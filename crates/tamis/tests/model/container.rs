@@ -7,6 +7,7 @@ use tamis::filter::{
 use tamis::format::{Reader, replace};
 use tamis::matching::{BlockList, Match};
 use tamis::prelude::*;
+use tamis::share::{ListRecorder, Recorder, Terms};
 use tamis::sketch::{Distinct, Goal, Persistent, Quantiles, Top, WeightedTop};
 use tamis::{Amount, AnySummary, Error, GroupKey, Groups, Hashing, Registry, Secret};
 
@@ -70,6 +71,12 @@ pub fn samples() -> Vec<(String, Box<dyn AnySummary>)> {
     let mut lists = DynamicYesNoFilter::new(0.1).unwrap();
     (0..50).for_each(|key| lists.insert(key, if key % 3 == 0 { Side::Yes } else { Side::No }).unwrap());
     samples.push((DynamicYesNoFilter::KIND.into(), Box::new(lists)));
+    for (mode, min) in [("coded", 40), ("whole", 2)] {
+        let mut recorder = ListRecorder::new(Terms::new("site", min)).unwrap();
+        let keys = ["192.0.2.1", "2001:db8::1", "/index.html", &"long".repeat(64)].map(String::from);
+        keys.into_iter().chain((0..30).map(|key| key.to_string())).for_each(|key| recorder.add(key).unwrap());
+        samples.push((format!("share-list-{mode}"), Box::new(recorder.finish().unwrap())));
+    }
     let mut groups = Groups::new(Hashing::default(), Some("1d".into()));
     groups.insert(GroupKey { period: Some(20_000), name: Some(b"GET".into()) }, &*samples[0].1);
     samples.extend([("bloom".into(), Box::new(bloom) as _), ("groups".into(), Box::new(groups) as _)]);

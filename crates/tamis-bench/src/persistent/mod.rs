@@ -1,0 +1,24 @@
+//! Persistent keys: from shares, and in one pass on little memory.
+
+mod lists;
+mod score;
+mod workloads;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::measure::Plan;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Draw the misses against the size into this SVG file
+    #[arg(long, value_name = "FILE")]
+    plot: Option<PathBuf>,
+}
+
+pub fn run(plan: &Plan, options: &Options) -> Result<()> {
+    lists::run(plan)?;
+    lists::against_size(plan, options.plot.as_deref())?;
+    Ok(())
+}
