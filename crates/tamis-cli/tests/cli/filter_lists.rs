@@ -134,3 +134,20 @@ fn a_budget_goes_to_the_dearest_keys() {
     folder.write("no.csv", "name,visits\nk1,-3\n");
     build("--bits-per-key 5").fails(&["no.csv", "`k1`", "-3"]);
 }
+
+#[test]
+fn nothing_in_a_range_of_the_no_list_matches_but_what_is_listed_there() {
+    let addresses = |first: u32| {
+        (0..20_000).map(|key| format!("{first}.0.{}.{}\n", key >> 8, key & 255)).collect::<String>()
+    };
+    let folder = Folder::with("no.txt", format!("20.0.0.0/16\n{}", addresses(30).replace('\n', ":80\n")));
+    for flags in EXACT {
+        let build = format!("filter build --no no.txt -o f.tamis --fpr 1 {flags}");
+        folder.pipe(addresses(10) + "junk\n20.0.0.7\n40.0.0.0/20\n", &build).exits(0);
+        assert_eq!([10, 20, 30].map(|first| count(&folder, addresses(first))), [20_000, 1, 0]);
+    }
+    (0..20)
+        .for_each(|key| folder.pipe(format!("2a00:{key}::/48\n"), "filter add f.tamis").fails(&["static"]));
+    folder.write("no.csv", "rank,name\n1,a\n");
+    folder.pipe("b\n", "filter build --no no.csv -o f.tamis").fails(&["--no-key", "rank"]);
+}

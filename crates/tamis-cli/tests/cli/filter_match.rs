@@ -65,8 +65,11 @@ fn keys_of_the_wrong_sort_are_never_a_silent_miss() {
     let folder = Folder::with("log.csv", "client,host\n192.0.2.1,a.example.org\n");
     let list = "example.org\nexample.net\nhttp://example.com/page\n";
     folder.pipe(list, "filter build -o f.tamis --match domain --strict").fails(&["http://example.com/page"]);
-    folder.pipe(list, "filter build -o f.tamis --match domain").exits(0).says(&["1 key that", "plain text"]);
-    assert_eq!(matches(&folder, "example.com http://example.com/page"), "http://example.com/page");
+    folder
+        .pipe(list, "filter build -o f.tamis --match domain")
+        .exits(0)
+        .says(&["skipped 1 key", "read 2 keys"]);
+    assert_eq!(matches(&folder, "example.com example.net"), "example.net");
     for flags in ["", "-k client", "-c", "-v"] {
         folder
             .run(&format!("filter query f.tamis log.csv {flags}"))
@@ -97,4 +100,12 @@ fn removing_takes_one_entry_and_learning_one_name() {
     folder.pipe("a.org\n", "filter build -o g.tamis --match domain").exits(0);
     folder.run("merge f.tamis g.tamis -o f.tamis").exits(0).says(&["1 removed or learnt key"]);
     assert_eq!(matches(&folder, keys), keys);
+}
+
+#[test]
+fn a_whole_top_level_domain_is_never_a_false_positive() {
+    let folder = Folder::with("list.txt", names("bad", 0..100) + "zip\n");
+    folder.run("filter build list.txt -o f.tamis --match domain --static --fpr 0.9").exits(0);
+    let tops: Vec<_> = (0..2000).map(|top| format!("top{top}")).collect();
+    assert_eq!(matches(&folder, &(tops.join(" ") + " zip")), "zip");
 }

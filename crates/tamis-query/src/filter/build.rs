@@ -150,9 +150,7 @@ fn build_as(keys: Keys, no: Option<NoList>, recipe: &Recipe, path: &Path) -> Res
         }
         (Choice::OnDisk(_), Accuracy::BitsPerKey(_)) => return Err(sized_by_rate(name)),
     };
-    let tries = if fixed { mode.tries(intake.listed.lengths) } else { mode.most_tries() };
-    let mut matcher = Matcher::new(mode, *filter.hashing(), tries);
-    matcher.admit(intake.listed.lengths)?;
+    let matcher = Matcher::new(mode, *filter.hashing(), intake.listed.reach.clone(), fixed);
     Ok(Built { list: List { filter, matcher }, intake, no: None, shared: 0 })
 }
 
@@ -192,7 +190,7 @@ fn build_in_memory(keys: Keys, kind: &Kind, recipe: &Recipe) -> Result<(Box<dyn 
             // A rate that the kind cannot reach is refused before the input is read.
             make(Vec::new(), fpr, hashing)?;
             let (hashes, intake) = collect(keys, hashing)?;
-            let tries = keys.mode().tries(intake.listed.lengths);
+            let tries = keys.mode().tries(intake.listed.reach.lengths);
             Ok((make(hashes, rate_per_try(fpr, tries), hashing)?, intake))
         }
     }

@@ -41,8 +41,6 @@ pub struct Changed {
 pub struct Edit<'a> {
     /// What to do with each key.
     pub change: Change,
-    /// The list that the keys are added to or removed from.
-    pub side: Side,
     /// The list that gets an added key which is in the other.
     pub prefer: Option<Side>,
     /// The keys. They are matched as the filter's are.
@@ -55,11 +53,11 @@ pub fn change(path: &Path, secret: Option<&Secret>, edits: &[Edit]) -> Result<Ve
 }
 
 fn apply(list: &mut List, edit: &Edit, path: &Path) -> Result<(Changed, Intake)> {
-    let (Edit { change, side, prefer, keys }, name) = (*edit, path.display());
+    let (Edit { change, prefer, keys }, name) = (*edit, path.display());
     let advice = format!("{name} is unchanged. {}", way_out(&list.filter, change, path));
     let keys = Keys { mode: Some(list.matcher.mode()).filter(|_| !list.is_exact()), ..keys };
     match keys.value {
-        _ if (side == Side::No || prefer.is_some()) && list.filter.lists().is_none() => {
+        _ if (keys.side == Side::No || prefer.is_some()) && list.filter.lists().is_none() => {
             Err(Error::Usage(format!(
                 "{name} is {}, which has no no list that can change\n\
              Use `tamis filter learn`, or build it with --no and without --static.",
@@ -146,7 +144,7 @@ fn change_keys(
         |part, ()| match change {
             Change::Add => {
                 advise_when_full(
-                    matcher.admit(part.entries.lengths()).and_then(|()| filter.insert(part.keys)),
+                    matcher.admit(part.entries).and_then(|()| filter.insert(part.keys)),
                     advice,
                 )?;
                 part.entries.iter().for_each(|entry| _ = matcher.resume(entry));
@@ -163,30 +161,32 @@ fn change_keys(
 /// Learns names or addresses. It is not known which of a key's parents matched, nor whether that one is
 /// listed, so the key itself is stopped.
 fn stop_keys(list: &mut List, keys: Keys) -> Result<(Changed, Intake)> {
+    // A range may match in a part that a look-up of it does not try.
+    let is_range = |key: &[u8]| Match::first_range([key].into_iter()).is_some();
     let (mut changed, mut subjects) = (Changed::default(), 0);
     let intake = Keys { mode: Some(Match::Exact), ..keys }.each(
         |_, _, ()| Ok(()),
         |part, ()| {
             let mut found = vec![false; part.keys.len()];
             subjects += list.answer(|at| part.keys[at], &mut found)?;
-            let matched = part.keys.iter().zip(found).filter(|(_, found)| *found);
+            let matched = part.keys.iter().zip(found).filter(|&(&key, found)| found || is_range(key));
             changed.keys += matched.filter(|(key, _)| list.matcher.stop_key(key)).count() as u64;
             Ok(())
         },
     )?;
-    list.check_subjects(subjects as u64 + changed.keys, &intake.tally, keys.input)?;
+    list.check_subjects(subjects as u64, &intake.tally, keys.input)?;
     Ok((changed, intake))
 }
 
 /// Adds to one of two lists, or removes from it. A name or a range of the no list is a stop as well.
 fn change_lists(List { filter, matcher }: &mut List, edit: &Edit) -> Result<(Changed, Intake)> {
-    let (Edit { change, side, prefer, keys }, filter) = (*edit, in_memory(filter));
-    let mut changed = Changed::default();
+    let (Edit { change, prefer, keys }, filter) = (*edit, in_memory(filter));
+    let (side, mut changed) = (keys.side, Changed::default());
     let intake = keys.each(
         |_, _, ()| Ok(()),
         |part, ()| {
             if (change, side) == (Change::Add, Side::Yes) {
-                matcher.admit(part.entries.lengths())?;
+                matcher.admit(part.entries)?;
             }
             for (at, key) in part.keys.iter().enumerate() {
                 let lists: &mut DynamicYesNoFilter = filter.base_as_mut().expect("its kind has been checked");

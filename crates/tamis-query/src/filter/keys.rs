@@ -2,6 +2,7 @@
 
 use std::io::{self, Read, Seek, Write};
 
+use tamis::filter::Side;
 use tamis::matching::{Entries, Match};
 use tamis::sketch::Distinct;
 use tamis::{Error, Estimate, Hashing};
@@ -32,6 +33,8 @@ pub struct Keys<'a> {
     pub value: Option<&'a str>,
     /// How they are to be matched. `None` is as they are, and a list of ranges is then an [`Error::Ranges`](crate::Error::Ranges).
     pub mode: Option<Match>,
+    /// The list that they are for.
+    pub side: Side,
     /// The threads that read them.
     pub settings: &'a Settings,
 }
@@ -97,7 +100,7 @@ impl Keys<'_> {
                 keys.extend(batch.texts(0).iter().filter(|key| !key.is_empty()));
                 *missing += (batch.len() - keys.len()) as u64;
                 if self.mode() != Match::Exact {
-                    listing.fill(self.mode(), &keys, batch.sequence(), name);
+                    listing.fill(self.mode(), self.side, &keys, batch.sequence(), name);
                     keys = listing.entries.iter().collect();
                 }
                 listing.listed.entries += keys.len() as u64;

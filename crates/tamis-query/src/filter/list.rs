@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use tamis::filter::{Adaptive, Side};
+use tamis::filter::Adaptive;
 use tamis::format::{Reader, is_on_disk};
-use tamis::matching::{Entries, Match, Matcher};
+use tamis::matching::{Entries, Match, Matcher, Probe};
 use tamis::{Facts, Registry, Secret};
 use tamis_input::{Input, Tally};
 use tamis_store::CascadeFilter;
@@ -73,7 +73,11 @@ impl List {
 
     /// See [`Matcher::answer`].
     pub(super) fn answer<'k>(&self, key: impl Fn(usize) -> &'k [u8], found: &mut [bool]) -> Result<usize> {
-        Ok(self.matcher.answer(key, found, &self.probe())?)
+        Ok(self.matcher.answer(
+            key,
+            found,
+            Probe { contains: &self.contains(), lists: self.filter.lists() },
+        )?)
     }
 
     /// Fails if the list is of names or addresses, and of the records in `input` there were no such `subjects`.
@@ -88,16 +92,17 @@ impl List {
         )))
     }
 
-    fn probe(&self) -> impl Fn(&Entries, &[u64], &mut [bool]) -> tamis::Result<()> {
+    fn contains(&self) -> impl Fn(&Entries, &[u64], &mut [bool]) -> tamis::Result<()> {
         |entries, hashes, held| self.filter.contains(hashes, |at| entries.get(at), held)
     }
 
     /// Takes in `other`, for a union that will be saved at `path`. Returns how many hidden keys match again.
     pub(crate) fn merge(&mut self, other: &Self, path: &Path) -> tamis::Result<usize> {
-        let sides = [self.filter.lists(), other.filter.lists()];
-        let pinned = |entry: &[u8]| sides.iter().flatten().any(|lists| lists.side(entry) == Some(Side::No));
-        let (matcher, overruled) =
-            self.matcher.merged(&other.matcher, &self.probe(), &other.probe(), &pinned)?;
+        let (matcher, overruled) = self.matcher.merged(
+            &other.matcher,
+            Probe { contains: &self.contains(), lists: self.filter.lists() },
+            Probe { contains: &other.contains(), lists: other.filter.lists() },
+        )?;
         let revived = self.filter.merge(&other.filter, path)?;
         self.matcher = matcher;
         Ok(overruled + revived)

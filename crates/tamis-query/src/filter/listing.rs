@@ -1,6 +1,7 @@
 //! The keys of a list as the entries of a filter, and what was noticed about them.
 
-use tamis::matching::{Entries, Lengths, Match};
+use tamis::filter::Side;
+use tamis::matching::{Entries, Match, Reach};
 
 use crate::{Error, Result};
 
@@ -9,18 +10,18 @@ use crate::{Error, Result};
 pub struct Listed {
     /// The entries that stand for them. A range may need several.
     pub entries: u64,
-    /// The keys that are not names or ranges as their mode needs, and so match only as they are.
+    /// The keys that are not names or ranges as their mode needs, and are left out.
     pub misfits: u64,
     /// The first of those, after the number of its batch and the name of its file.
     pub first_misfit: Option<(u64, String, String)>,
-    pub(super) lengths: Lengths,
+    pub(super) reach: Reach,
 }
 
 impl Listed {
     pub(super) fn merge(mut self, other: Self) -> Self {
         self.first_misfit = self.first_misfit.into_iter().chain(other.first_misfit).min();
-        let lengths = self.lengths | other.lengths;
-        Self { entries: self.entries + other.entries, misfits: self.misfits + other.misfits, lengths, ..self }
+        self.reach.join(&other.reach);
+        Self { entries: self.entries + other.entries, misfits: self.misfits + other.misfits, ..self }
     }
 
     /// Fails if most of the `keys` are misfits, or any is and the reading is `strict`.
@@ -46,17 +47,20 @@ pub(super) struct Listing {
 
 impl Listing {
     /// Takes the `keys` of the batch with this `sequence`, from the file `name`.
-    pub fn fill(&mut self, mode: Match, keys: &[&[u8]], sequence: u64, name: &str) {
+    pub fn fill(&mut self, mode: Match, side: Side, keys: &[&[u8]], sequence: u64, name: &str) {
+        let read = if side == Side::Yes { Match::listed } else { Match::allowed };
         self.entries.clear();
         self.owners.clear();
         for (at, key) in keys.iter().enumerate() {
-            if !mode.listed(key, &mut self.entries) {
+            if !read(mode, key, &mut self.entries) {
                 self.listed.misfits += 1;
                 let shown = || String::from_utf8_lossy(key).chars().take(80).collect();
                 self.listed.first_misfit.get_or_insert_with(|| (sequence, name.into(), shown()));
             }
             self.owners.resize(self.entries.len(), at);
         }
-        self.listed.lengths = self.listed.lengths | self.entries.lengths();
+        if side == Side::Yes {
+            self.listed.reach.add(mode, &self.entries);
+        }
     }
 }

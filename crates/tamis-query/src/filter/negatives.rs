@@ -33,11 +33,10 @@ pub(super) fn build<B: Exclude + Send>(
     };
     // Bad settings are refused before the input is read.
     start(YesList::new(Vec::new(), hashing), 1)?;
-    let (identities, intake) = identities(yes, hashing)?;
-    let lengths = intake.listed.lengths;
+    let (identities, entries, intake) = identities(yes, hashing, fixed && no.is_some())?;
+    let lengths = intake.listed.reach.lengths;
     let tries = if fixed { mode.tries(lengths) } else { mode.most_tries() };
-    let mut matcher = Matcher::new(mode, hashing, tries);
-    matcher.admit(lengths)?;
+    let mut matcher = Matcher::new(mode, hashing, intake.listed.reach.clone(), fixed);
     let mut builder = start(YesList::new(identities, hashing).prefer(no.and_then(|no| no.prefer)), tries)?;
     let excluded = no.map(|no| {
         let keys = Keys { mode: yes.mode, ..no.keys };
@@ -48,21 +47,24 @@ pub(super) fn build<B: Exclude + Send>(
         })
     });
     let (no, shared) = (excluded.transpose()?, builder.yes().shared() as u64);
+    matcher.seal(&entries);
     Ok(Built { list: List { filter: Adaptive::new(builder.finish()?).into(), matcher }, intake, no, shared })
 }
 
-fn identities(keys: Keys, hashing: Hashing) -> Result<(Vec<Identity>, super::Intake)> {
-    let mut all = Tidy::default();
+/// Also gives the entries of names or ranges, if it is to `keep` them.
+fn identities(keys: Keys, hashing: Hashing, keep: bool) -> Result<(Vec<Identity>, Entries, super::Intake)> {
+    let (mut all, mut entries) = (Tidy::default(), Entries::default());
     let identify = |_: &Batch, part: &Part, identities: &mut Vec<Identity>| {
         identities.clear();
         identities.extend(part.keys.iter().map(|key| hashing.identity(key)));
         Ok(())
     };
-    let intake = keys.each(identify, |_, identities| {
+    let intake = keys.each(identify, |part, identities| {
+        (0..part.entries.len()).filter(|_| keep).for_each(|at| entries.copy(part.entries, at));
         all.extend(identities, |identity| identity[0]);
         Ok(())
     })?;
-    Ok((all.items, intake))
+    Ok((all.items, entries, intake))
 }
 
 fn read_costs(keys: Keys) -> impl Fn(&Batch, &Part, &mut Vec<f64>) -> Result<()> + Sync {
@@ -88,8 +90,8 @@ fn read_costs(keys: Keys) -> impl Fn(&Batch, &Part, &mut Vec<f64>) -> Result<()>
     }
 }
 
-/// Keeps the names or ranges in `entries` from matching through their parents: by a stop under a
-/// parent that is listed or may be later, and else by putting the parents at `lengths` in the no list too.
+/// Keeps the names or ranges in `entries` from matching through their parents: by a stop for a range, and under
+/// a parent that is listed or may be later; else by putting the parents at `lengths` in the no list too.
 fn guard(
     builder: &mut impl Exclude,
     matcher: &mut Matcher,
@@ -102,7 +104,10 @@ fn guard(
         let mode = matcher.mode();
         parents.clear();
         mode.parents(entries, at, lengths.unwrap_or_default(), &mut parents);
-        if lengths.is_none() || parents.iter().any(|parent| builder.yes().contains(parent)) {
+        if lengths.is_none()
+            || mode.is_range(entries, at)
+            || parents.iter().any(|parent| builder.yes().contains(parent))
+        {
             matcher.stop(entries, at);
         } else {
             mode.parents(entries, at, lengths.unwrap_or_default(), &mut all);

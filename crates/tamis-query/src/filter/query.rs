@@ -44,7 +44,7 @@ struct Picker<'a, W> {
     text: Vec<u8>,
     /// The rows without a key, in all its batches.
     keyless: u64,
-    /// Those that hold a name or an address, if the list is of such, or that match.
+    /// Those that hold a name or an address, if the list is of such.
     subjects: u64,
     picked: u64,
 }
@@ -67,8 +67,7 @@ impl<W: Write> Picker<'_, W> {
         if self.list.is_exact() {
             self.list.filter.contains(&self.hashes, key, &mut self.found)?;
         } else {
-            let subjects = self.list.answer(key, &mut self.found)?;
-            self.subjects += (subjects + self.found.iter().filter(|&&found| found).count()) as u64;
+            self.subjects += self.list.answer(key, &mut self.found)? as u64;
         }
         if self.selection.counts {
             self.counts = self.list.filter.counts(&self.hashes)?;

@@ -127,7 +127,7 @@ impl CascadeFilter {
     ///
     /// It copies every level, though without decoding it, so save after many changes and not after each.
     pub fn save(&mut self) -> Result<()> {
-        self.save_with_matcher(&Matcher::new(Match::Exact, self.hashing, 1))
+        self.save_with_matcher(&Matcher::exact(self.hashing))
     }
 
     /// The same for a filter of names or ranges.

@@ -12,12 +12,17 @@ pub const V4: Range<u8> = 0..33;
 pub const V6: Range<u8> = 33..162;
 
 /// The text up to a remark, as in `192.0.2.0/24 ; listed in May`. A dash may have blanks around it.
+/// Two addresses without one could be a range, a mask or a pair, and so are nothing.
 fn words(key: &[u8]) -> Option<(&str, Option<&str>)> {
     fn word(text: &[u8]) -> (&[u8], &[u8]) {
         let text = text.trim_ascii_start();
         text.split_at(text.iter().position(|byte| b" \t;,#-".contains(byte)).unwrap_or(text.len()))
     }
     let (first, rest) = word(key);
+    let next = rest.trim_ascii_start().strip_prefix(b",").unwrap_or(rest);
+    if str::from_utf8(word(next).0).ok().and_then(address).is_some() {
+        return None;
+    }
     let last = rest.trim_ascii_start().strip_prefix(b"-").and_then(|rest| str::from_utf8(word(rest).0).ok());
     Some((str::from_utf8(first).ok()?, last))
 }
@@ -31,7 +36,8 @@ fn network(word: &str) -> Option<IpNet> {
     let Some((start, size)) = word.split_once('/') else { return address(word).map(IpNet::from) };
     let (start, canonical) = (start.parse::<IpAddr>().ok()?, address(start)?);
     match size.parse::<u8>() {
-        Ok(bits @ 96..) if start != canonical => IpNet::new(canonical, bits - 96).ok(),
+        // Lists of bogons hold `::ffff:0:0/96`, and do not mean all of IPv4.
+        Ok(bits @ 97..) if start != canonical => IpNet::new(canonical, bits - 96).ok(),
         Ok(bits) => IpNet::new(start, bits).ok(),
         Err(_) => IpNet::with_netmask(
             start,

@@ -9,9 +9,10 @@ pub const LENGTHS: Range<u8> = 1..128;
 /// The length of a name with more. It is never tried, but its parents are.
 const TOO_LONG: u8 = LENGTHS.end;
 
-/// A listed name without the marks that say "and its subdomains": `*.name`, `.name` and `||name^`.
+/// A listed name without a remark, and without the marks that say "and its subdomains": `*.name`, `.name` and `||name^`.
 pub fn unadorned(key: &[u8]) -> &[u8] {
-    let key = key.trim_ascii();
+    let remark = key.windows(2).position(|pair| pair[0].is_ascii_whitespace() && b"#;".contains(&pair[1]));
+    let key = key[..remark.unwrap_or(key.len())].trim_ascii();
     let rule = key.strip_prefix(b"||").and_then(|rule| rule.strip_suffix(b"^"));
     let name = rule.or(key.strip_prefix(b"*.")).or(key.strip_prefix(b".")).unwrap_or(key);
     if name.len() <= 2 * usize::from(TOO_LONG) - 2 { name } else { b"" }
@@ -32,8 +33,8 @@ pub fn host(key: &[u8]) -> &[u8] {
     let rest =
         rest.strip_prefix(b"://").or(rest.strip_prefix(b"//").filter(|_| scheme.is_empty())).unwrap_or(key);
     let authority = &rest[..before(rest, b"/\\?#")];
-    if authority.contains(&b' ') {
-        return b"";
+    if authority.iter().any(u8::is_ascii_whitespace) {
+        return unadorned(key);
     }
     let host = authority.rsplit(|&byte| byte == b'@').next().unwrap_or_default();
     let (name, port) = host.split_at(before(host, b":"));

@@ -1,14 +1,15 @@
 //! A batch of entries, and the set of their lengths.
 
+use std::collections::BTreeSet;
 use std::ops::{BitOr, Range};
+
+use super::Match;
 
 /// A set of lengths: the labels in a name, or the bits in a prefix.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Lengths(pub(super) [u64; 4]);
 
 impl Lengths {
-    /// The length of an entry that is neither a name nor a range.
-    pub(super) const TEXT: u8 = 255;
     pub(super) const ALL: Self = Self([u64::MAX; 4]);
 
     #[inline(always)]
@@ -55,6 +56,33 @@ impl BitOr for Lengths {
     }
 }
 
+/// What a look-up must know of a list's entries beside their filter.
+#[derive(Clone, Debug, Default)]
+pub struct Reach {
+    /// The lengths that they have.
+    pub lengths: Lengths,
+    /// Those that are held exactly as well, because a false positive in their place would do great harm.
+    pub(super) sure: BTreeSet<Box<[u8]>>,
+}
+
+impl Reach {
+    /// Takes in `entries`.
+    pub fn add(&mut self, mode: Match, entries: &Entries) {
+        for (entry, &(_, length)) in entries.iter().zip(&entries.spans) {
+            self.lengths = self.lengths.with(length);
+            if mode.is_broad(length) {
+                self.sure.insert(entry.into());
+            }
+        }
+    }
+
+    /// Takes in the entries of `other`.
+    pub fn join(&mut self, other: &Self) {
+        self.lengths = self.lengths | other.lengths;
+        self.sure.extend(other.sure.iter().cloned());
+    }
+}
+
 /// The keys that stand for some names or ranges in a filter.
 #[derive(Clone, Debug, Default)]
 pub struct Entries {
@@ -91,9 +119,9 @@ impl Entries {
         (0..self.len()).map(|at| self.get(at))
     }
 
-    /// The lengths that they have.
-    pub fn lengths(&self) -> Lengths {
-        self.spans.iter().fold(Lengths::default(), |lengths, span| lengths.with(span.1))
+    /// Appends a copy of entry `at` of `other`.
+    pub fn copy(&mut self, other: &Self, at: usize) {
+        self.push(other.get(at), other.length(at));
     }
 
     pub(super) fn length(&self, at: usize) -> u8 {

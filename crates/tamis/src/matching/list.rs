@@ -1,9 +1,8 @@
 //! A filter and its matcher as one.
 
-use std::convert::Infallible;
 use std::path::Path;
 
-use super::{Entries, Match, Matcher};
+use super::{Entries, Match, Matcher, Probe, Reach};
 use crate::filter::{Adaptive, GrowableFilter};
 use crate::format::{self, Reader};
 use crate::{AnySummary, Error, Registry, Result, Secret};
@@ -35,7 +34,7 @@ impl BlockList {
             )));
         }
         let filter = Adaptive::new(GrowableFilter::new(fpr / f64::from(mode.most_tries()))?);
-        Ok(Self { matcher: Matcher::new(mode, *filter.any_hashing(), mode.most_tries()), filter })
+        Ok(Self { matcher: Matcher::new(mode, *filter.any_hashing(), Reach::default(), false), filter })
     }
 
     /// Opens a saved filter in place, as [`Adaptive::open`] does.
@@ -68,7 +67,7 @@ impl BlockList {
                 self.mode().subject()
             )));
         }
-        self.matcher.admit(entries.lengths())?;
+        self.matcher.admit(&entries)?;
         entries
             .iter()
             .try_for_each(|entry| self.filter.insert(entry).map(|()| _ = self.matcher.resume(entry)))
@@ -96,10 +95,12 @@ impl BlockList {
     /// If `found` is not as long as `keys`.
     pub fn contains_many(&self, keys: &[impl AsRef<[u8]>], found: &mut [bool]) {
         assert_eq!(keys.len(), found.len(), "there must be one answer for each key");
-        let Ok(_) = self.matcher.answer(|at| keys[at].as_ref(), found, &|entries, hashes, held| {
+        let contains = |entries: &Entries, hashes: &[u64], held: &mut [bool]| {
             self.filter.contains_hashed(hashes, |at| entries.get(at), held);
-            Ok::<_, Infallible>(())
-        });
+            Ok(())
+        };
+        let probe = Probe { contains: &contains, lists: self.filter.base_as() };
+        self.matcher.answer(|at| keys[at].as_ref(), found, probe).expect("a filter in memory always answers");
     }
 }
 

@@ -14,7 +14,7 @@ mod tests;
 
 use std::fmt;
 
-pub use self::entries::{Entries, Lengths};
+pub use self::entries::{Entries, Lengths, Reach};
 pub use self::list::BlockList;
 pub use self::matcher::{Matcher, Probe};
 
@@ -59,9 +59,21 @@ impl Match {
         }
     }
 
-    /// The lengths of an empty list. Exact keys are always text.
-    fn least_lengths(self) -> Lengths {
-        if self == Self::Exact { Lengths::default().with(Lengths::TEXT) } else { Lengths::default() }
+    /// Whether so many keys lie under an entry of this `length` that it must not be a false positive:
+    /// a top-level domain, or a prefix of up to 12 bits, or 20 in IPv6.
+    fn is_broad(self, length: u8) -> bool {
+        match self {
+            Self::Exact => false,
+            Self::Domain => length == 1,
+            Self::Cidr => {
+                length <= cidr::V4.start + 12 || (cidr::V6.start..=cidr::V6.start + 20).contains(&length)
+            }
+        }
+    }
+
+    /// Whether entry `at` is a range of more than one address.
+    pub fn is_range(self, entries: &Entries, at: usize) -> bool {
+        self == Self::Cidr && ![cidr::V4.end, cidr::V6.end].contains(&(entries.length(at) + 1))
     }
 
     /// The most entries that a look-up tries, whatever is listed.
@@ -72,35 +84,37 @@ impl Match {
     /// The most entries that a look-up tries in a list with these `lengths`.
     pub fn tries(self, lengths: Lengths) -> u32 {
         let rungs = match self {
-            Self::Exact => 0,
+            Self::Exact => 1,
             Self::Domain => lengths.count(domain::LENGTHS),
             Self::Cidr => lengths.count(cidr::V4).max(lengths.count(cidr::V6)),
         };
-        (rungs + u32::from(lengths.has(Lengths::TEXT))).max(1)
+        rungs.max(1)
     }
 
     /// Appends the entries that stand for `key` in a list, and says whether it is a name or a range
-    /// as this mode needs. If not, its entry is its text, which matches only itself. A comment has none.
+    /// as this mode needs. If not, or if it is a comment, it has none.
     pub fn listed(self, key: &[u8], entries: &mut Entries) -> bool {
-        if self != Self::Exact && is_comment(key) {
-            return true;
-        }
-        let fits = match self {
-            Self::Exact => false,
+        match self {
+            Self::Exact => self.asked(key, entries),
+            _ if is_comment(key) => true,
             Self::Domain => domain::push(domain::unadorned(key), entries),
             Self::Cidr => cidr::push_listed(key, entries),
-        };
-        if !fits {
-            entries.push(key, Lengths::TEXT);
         }
-        fits || self == Self::Exact
+    }
+
+    /// The same for a key that must not match, which may also be spelt as in a look-up.
+    pub fn allowed(self, key: &[u8], entries: &mut Entries) -> bool {
+        self.listed(key, entries) || self.asked(key, entries)
     }
 
     /// Appends the entry of `key` as it is looked up, and says whether it holds a name or an address.
     /// If not, it appends nothing.
     fn asked(self, key: &[u8], entries: &mut Entries) -> bool {
         match self {
-            Self::Exact => false,
+            Self::Exact => {
+                entries.push(key, 0);
+                true
+            }
             Self::Domain => domain::push(domain::host(key), entries),
             Self::Cidr => cidr::push_asked(key, entries),
         }
@@ -117,10 +131,9 @@ impl Match {
 
     /// Appends the entries at `lengths` that are shorter than entry `at` of `listed` and cover it.
     pub fn parents(self, listed: &Entries, at: usize, lengths: Lengths, parents: &mut Entries) {
-        let length = listed.length(at);
-        if length != Lengths::TEXT {
-            parents.push(listed.get(at), length);
-            self.widen(lengths.without(length), parents);
+        if self != Self::Exact {
+            parents.push(listed.get(at), listed.length(at));
+            self.widen(lengths.without(listed.length(at)), parents);
         }
     }
 

@@ -18,7 +18,10 @@ fn assert_sorts(list: &BlockList, yes: &[&str], no: &[&str]) {
 
 #[test]
 fn names_match_as_lists_and_logs_spell_them() {
-    let list = list(Match::Domain, &["Example.ORG.", "*.a.net", "||b.net^", ".c.net", "zip", "BÜCHER.de"]);
+    let list = list(
+        Match::Domain,
+        &["Example.ORG.", "*.a.net", "||b.net^", ".c.net", "zip # a remark", "BÜCHER.de"],
+    );
     let deep = format!("{}example.org", "a.".repeat(400));
     let yes = [
         "example.org",
@@ -89,12 +92,15 @@ fn ranges_match_as_lists_and_logs_spell_them() {
         "x",
     ];
     assert_sorts(&list(Match::Cidr, &keys), &yes, &no);
+    assert_sorts(&list(Match::Cidr, &["::ffff:0:0/96"]), &[], &["8.8.8.8"]);
     assert_sorts(&list(Match::Cidr, &["0.0.0.0/0"]), &["255.255.255.255"], &["::1"]);
     for key in [
         "10.0.0.0/33",
         "10.0.0.9-10.0.0.1",
         "10.0.0.1-::1",
         "10.0.0.1-99",
+        "10.0.0.0\t10.0.0.255",
+        "10.0.0.0, 255.255.255.0",
         "10.0.0",
         "10.0.0.0/255.0.255.0",
         "a.org",

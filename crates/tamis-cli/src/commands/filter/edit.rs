@@ -26,22 +26,23 @@ pub struct Args {
 
 impl Args {
     pub fn learn(self) -> Result<()> {
-        self.run(Change::Learn, None, &[(Side::Yes, self.keys.open_keys(&None)?)]).map(drop)
+        self.run(Change::Learn, None, &[self.keys.open_keys(&None)?]).map(drop)
     }
 
     /// Returns how many keys were in both lists.
-    fn run(&self, change: Change, prefer: Option<Side>, lists: &[(Side, Opened)]) -> Result<u64> {
+    fn run(&self, change: Change, prefer: Option<Side>, lists: &[Opened]) -> Result<u64> {
         let (secret, settings) = (self.secret.read()?, self.keys.threads.settings());
-        let edits: Vec<_> = lists
-            .iter()
-            .map(|(side, list)| Edit { change, side: *side, prefer, keys: list.keys(&settings, None) })
-            .collect();
+        let edits: Vec<_> =
+            lists.iter().map(|list| Edit { change, prefer, keys: list.keys(&settings, None) }).collect();
         let edit = || filter::change(&self.file, secret.as_ref(), &edits);
         let outcomes = watch::with_progress(&settings.control, edit)?;
-        for ((side, list), (changed, intake)) in lists.iter().zip(&outcomes) {
+        for (list, (changed, intake)) in lists.iter().zip(&outcomes) {
             let (members, changed) = (changed.members, grouped(changed.keys));
-            let file =
-                format!("{}{}", if *side == Side::No { "the no list of " } else { "" }, self.file.display());
+            let file = format!(
+                "{}{}",
+                if list.side == Side::No { "the no list of " } else { "" },
+                self.file.display()
+            );
             let outcome = match change {
                 Change::Add => format!(" into {file}"),
                 Change::Remove => format!("; removed {changed} from {file}"),
@@ -77,8 +78,7 @@ impl WithLists {
         let has_yes = self.no.files.is_empty() || !keys.reading.paths.is_empty();
         let no = self.no.open(keys, has_yes, &None)?;
         let yes = has_yes.then(|| keys.open_keys(&self.value)).transpose()?;
-        let lists =
-            [(Side::Yes, yes), (Side::No, no)].into_iter().filter_map(|(side, list)| Some((side, list?)));
+        let lists = [yes, no].into_iter().flatten();
         self.edit
             .run(change, self.no.prefer, &Vec::from_iter(lists))
             .map(|shared| self.no.report_shared(shared))

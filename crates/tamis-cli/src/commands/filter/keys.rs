@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use tamis::filter::Side;
 use tamis::matching::Match;
 use tamis_input::{Input, Options};
 use tamis_query::Settings;
@@ -35,22 +36,29 @@ impl Keys {
 
     /// Opens the input as keys to store.
     pub fn open_keys(&self, value: &Option<String>) -> Result<Opened> {
-        self.open(&self.reading.paths, self.key.key.clone(), value)
+        self.open(Side::Yes, &self.reading.paths, self.key.key.clone(), value)
     }
 
     /// Opens `paths` as keys to store: perhaps a block list, or else records with the field `value`.
     /// Those are read strictly, since skipping a bad value would lose its key.
-    pub fn open(&self, paths: &[PathBuf], key: Option<String>, value: &Option<String>) -> Result<Opened> {
+    pub fn open(
+        &self,
+        side: Side,
+        paths: &[PathBuf],
+        key: Option<String>,
+        value: &Option<String>,
+    ) -> Result<Opened> {
         let options = self.reading.options(&[&key, value]);
         let options =
             Options { lists: value.is_none(), strict: options.strict || value.is_some(), ..options };
-        Ok(Opened { input: Input::open(paths, &options)?, key, value: value.clone() })
+        Ok(Opened { input: Input::open(paths, &options)?, side, key, value: value.clone() })
     }
 }
 
 /// A list of keys, ready to be read.
 pub struct Opened {
     pub input: Input,
+    pub side: Side,
     pub key: Option<String>,
     value: Option<String>,
 }
@@ -62,6 +70,7 @@ impl Opened {
             key: self.key.as_deref(),
             value: self.value.as_deref(),
             mode,
+            side: self.side,
             settings,
         }
     }
@@ -72,10 +81,11 @@ impl Opened {
         if let Some((_, name, key)) = &intake.listed.first_misfit {
             let misfits = counted(intake.listed.misfits, "key");
             notes::note(format_args!(
-                "{misfits} that --match cannot read will match only as plain text, such as `{key}` in {name}"
+                "skipped {misfits} that --match cannot read, such as `{key}` in {name}"
             ));
         }
-        let (keys, format) = (counted(intake.keys(), "key"), self.input.schema().format);
+        let (keys, format) =
+            (counted(intake.keys() - intake.listed.misfits, "key"), self.input.schema().format);
         notes::note(format_args!("read {keys} as {format}{outcome}"));
     }
 }

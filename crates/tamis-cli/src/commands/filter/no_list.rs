@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tamis::filter::Side;
+use tamis_input::Format;
 
 use super::keys::{Keys, Opened};
 use crate::output::notes;
@@ -35,12 +36,15 @@ impl NoList {
         if self.files.is_empty() {
             return Ok(None);
         }
-        let is_piped = self.files.iter().any(|file| file.as_os_str() == "-");
+        let names_stdin =
+            |file: &PathBuf| ["-", "/dev/stdin", "/dev/fd/0"].iter().any(|name| file.as_os_str() == *name);
+        let is_piped = keys.reading.reads_stdin() || keys.reading.paths.iter().any(names_stdin);
         ensure!(
-            !(is_piped && also_read && keys.reading.reads_stdin()),
+            !(also_read && is_piped && self.files.iter().any(names_stdin)),
             "both lists would be read from standard input\nName a file for one of them."
         );
-        let mut opened = keys.open(&self.files, self.no_key.clone().or(keys.key().map(Into::into)), cost)?;
+        let mut opened =
+            keys.open(Side::No, &self.files, self.no_key.clone().or(keys.key().map(Into::into)), cost)?;
         let schema = opened.input.schema();
         // The whole record would hold the cost, and so never be asked for.
         if let (Some(cost), None, None) = (cost, &opened.key, &schema.client) {
@@ -60,6 +64,13 @@ impl NoList {
                 ),
             });
         }
+        let is_table =
+            matches!(schema.format, Format::Csv | Format::Tsv | Format::Jsonl) && schema.fields.len() > 1;
+        ensure!(
+            opened.key.is_some() || !is_table,
+            "the no list has several fields, and its whole rows would protect no key\nName the key with --no-key: one of {}.",
+            some_names(schema.fields.iter().map(|field| &field.name))
+        );
         Ok(Some(opened))
     }
 
