@@ -148,7 +148,7 @@ impl Match {
         let range = keys.clone().find(|key| cidr::is_range(key))?;
         let (keys, mut entries) =
             (keys.filter(|key| !key.is_empty() && !is_comment(key)), Entries::default());
-        (2 * keys.clone().filter(|key| cidr::push_listed(key, &mut entries)).count() >= keys.count())
+        (2 * keys.clone().filter(|key| cidr::push_asked(key, &mut entries)).count() >= keys.count())
             .then_some(range)
     }
 }
