@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use tamis::key::mix;
 
 /// The sizes of the two lists of URLs in the paper on the hash adaptive Bloom filter.
 const YES: usize = 1_491_178;
@@ -19,7 +18,8 @@ pub struct Workload<K> {
 
 /// SplitMix64 with the seed 1.
 fn draws() -> impl Iterator<Item = u64> {
-    (1..).map(|step: u64| mix(step.wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_add(1)))
+    let mut draws = crate::keys::SplitMix(1);
+    std::iter::repeat_with(move || draws.word())
 }
 
 /// Lists of about one size.

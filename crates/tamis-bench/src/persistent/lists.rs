@@ -35,7 +35,7 @@ pub fn run(plan: &Plan) -> Result<()> {
         (LONG, false, None, 10),
         (UNEVEN, false, None, 5),
         (BASE, true, None, 3),
-        (BASE, true, Some(3), 5),
+        (BASE, true, Some(5), 5),
     ] {
         let score = lists(&workload, seeds, if is_url { url } else { integer }, slack)?;
         let (name, slack) = (if is_url { "url" } else { workload.name }, slack.map(|bits| bits.to_string()));

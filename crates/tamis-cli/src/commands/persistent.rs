@@ -131,7 +131,9 @@ fn note_shares(SharesRead { shares, min, unsolved }: SharesRead, exact: bool) {
     }
     if unsolved > 0 {
         let groups = counted(unsolved, "group");
-        notes::note(format_args!("{groups} of entries gave no key, so a key may be missing for each"));
+        notes::note(format_args!(
+            "{groups} of entries gave no key, so keys may be missing: seldom more than one for each"
+        ));
     }
 }
 

@@ -35,6 +35,12 @@ impl Solver {
         self.open == 0
     }
 
+    /// Whether its equations leave at most four keys.
+    #[inline]
+    pub fn is_nearly_full(&self) -> bool {
+        self.open <= 2
+    }
+
     /// Says that the key's bits in `row` have the parity `sum`. Returns false if that contradicts the
     /// earlier equations, and then leaves it out.
     #[inline]

@@ -195,7 +195,8 @@ impl<'a> Group<'a> {
                     break;
                 }
             }
-            if !fits {
+            // Two keys that are in the same parts leave a bit open, until a stranger contradicts both.
+            if !fits && !self.solver.is_nearly_full() {
                 continue;
             }
             self.solver.solve(draws, &mut key);

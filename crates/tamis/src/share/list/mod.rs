@@ -43,10 +43,11 @@ pub struct ListShare {
 fn sorted_list(widths: Widths, mut entries: Vec<u64>) -> List {
     let stride = 1 + widths.share.div_ceil(64) as usize;
     if stride == 2 {
-        entries
-            .as_chunks_mut::<2>()
-            .0
-            .sort_unstable_by_key(|&[prefix, share]| u128::from(prefix) << 64 | u128::from(share));
+        let pairs = entries.as_chunks_mut::<2>().0;
+        if !pairs.is_sorted_by_key(|pair| pair[0]) {
+            pairs.sort_unstable_by_key(|pair| pair[0]);
+        }
+        pairs.chunk_by_mut(|a, b| a[0] == b[0]).for_each(<[_]>::sort_unstable);
         return List::new(widths, entries.chunks_exact(2).map(|entry| (entry[0], &entry[1..])));
     }
     let sorted = entries.chunks_exact(stride).sorted_unstable().collect_vec();

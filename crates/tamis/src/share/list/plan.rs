@@ -28,13 +28,15 @@ pub fn is_whole(class: Class, min: u32) -> bool {
 
 /// The prefix bits beyond those that number a list's entries. Another key has a given prefix in about
 /// one share in `2^slack`, and such strangers alone must seldom make a group of `min`.
-pub fn slack(&Terms { min, parts, .. }: &Terms) -> u32 {
+///
+/// A long key needs nearly all its shares at once, and so gets more.
+pub fn slack(class: Class, &Terms { min, parts, .. }: &Terms) -> u32 {
     let suffices = |slack: &u32| {
         let strangers = f64::from(parts) / f64::from(1 << slack);
         let crowd = || (1..min).fold(1.0, |chance, nth| (chance * strangers / f64::from(nth)).min(1e300));
         4.0 * strangers <= f64::from(min) && crowd() <= 0.01
     };
-    (5..MOST_SLACK).find(suffices).unwrap_or(MOST_SLACK)
+    ((5..MOST_SLACK).find(suffices).unwrap_or(MOST_SLACK) + class.words().ilog2()).min(MOST_SLACK)
 }
 
 impl Widths {

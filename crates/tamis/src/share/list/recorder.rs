@@ -11,7 +11,8 @@ use super::{ListShare, sorted_list};
 use crate::table::Table;
 use crate::{Error, Key, Result};
 
-/// Makes a [`ListShare`]. It holds each different key until then, and 16 to 32 bytes beside it.
+/// Makes a [`ListShare`]. Until then it holds up to 16 bytes for each different number or IPv4 address,
+/// and any other key whole, with up to 32 bytes beside it.
 #[derive(Debug)]
 pub struct ListRecorder {
     terms: Terms,
@@ -23,11 +24,11 @@ pub struct ListRecorder {
     scratch: Vec<u64>,
 }
 
-/// Scrambled keys of one class, each once.
+/// Scrambled keys of one class.
 #[derive(Debug)]
 struct Keys {
     words: Vec<u64>,
-    /// Their first words, which are hashes of them.
+    /// The first words of longer keys, which are hashes of them. Keys of one word are rid of repeats by sorting.
     seen: Table<()>,
 }
 
@@ -40,6 +41,13 @@ impl Default for Keys {
 impl Keys {
     #[inline]
     fn add(&mut self, key: &[u64]) {
+        if let [word] = *key {
+            if self.words.len() == self.words.capacity() {
+                self.tidy();
+                self.words.reserve_exact(self.words.len().max(32));
+            }
+            return self.words.push(word);
+        }
         let before = self.seen.len();
         self.seen.entry(key[0]);
         if self.seen.len() > before {
@@ -47,8 +55,17 @@ impl Keys {
         }
     }
 
-    fn into_list(self, class: Class, terms: &Terms, slack: u32) -> List {
-        let widths = Widths::new(class, self.seen.len(), terms.min, slack);
+    /// This sort is quick on the part that is in order already.
+    fn tidy(&mut self) {
+        if self.seen.is_empty() {
+            self.words.sort();
+            self.words.dedup();
+        }
+    }
+
+    fn into_list(mut self, class: Class, terms: &Terms, slack: u32) -> List {
+        self.tidy();
+        let widths = Widths::new(class, self.words.len() / class.words(), terms.min, slack);
         let code =
             (!is_whole(class, terms.min)).then(|| Code::new(terms.index(), class.words(), widths.share));
         let mut entries = Vec::new();
@@ -66,7 +83,7 @@ impl Keys {
 }
 
 impl ListRecorder {
-    /// Gives each prefix so many bits, up to 14, beyond those that number the keys. It is usually 5.
+    /// Gives each prefix so many bits, up to 14, beyond those that number the keys. For numbers it is usually 5.
     /// Each bit less saves a bit for each key, and doubles the collisions.
     pub fn with_slack(self, bits: u32) -> Self {
         Self { slack: Some(bits.min(MOST_SLACK)), ..self }
@@ -115,9 +132,11 @@ impl Recorder for ListRecorder {
     fn finish(self) -> Result<ListShare> {
         let Self { terms, classes, long, .. } = self;
         terms.check()?;
-        let slack = self.slack.unwrap_or_else(|| slack(&terms));
-        let lists =
-            classes.into_iter().map(|(class, keys)| (class, keys.into_list(class, &terms, slack))).collect();
+        let slack = |class| self.slack.unwrap_or_else(|| slack(class, &terms));
+        let lists = classes
+            .into_iter()
+            .map(|(class, keys)| (class, keys.into_list(class, &terms, slack(class))))
+            .collect();
         Ok(ListShare { terms, lists, long })
     }
 }
@@ -126,5 +145,5 @@ impl Recorder for ListRecorder {
 pub(super) fn list_of(class: Class, terms: &Terms, keys: impl Iterator<Item = Vec<u64>>) -> List {
     let mut all = Keys::default();
     keys.for_each(|key| all.add(&key));
-    all.into_list(class, terms, slack(terms))
+    all.into_list(class, terms, slack(class, terms))
 }

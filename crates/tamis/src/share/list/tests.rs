@@ -121,6 +121,21 @@ fn two_keys_with_one_prefix_are_both_found_and_one_part_short_is_not() {
 }
 
 #[test]
+fn two_keys_with_one_prefix_in_the_same_parts_are_found_beside_strangers() {
+    let (rng, salt) = (&mut Rng::with_seed(0), Terms::new("", 40).salt());
+    for _ in 0..50 {
+        let mut key = || {
+            let mut key = [rng.u64(..) >> 20];
+            Class::Integer.unscramble(salt, &mut key);
+            integer(key[0])
+        };
+        let mut parts = vec![vec![key(), key()]; 57];
+        parts.extend([vec![key()], vec![key()], vec![key()]]);
+        assert_eq!(check(&parts, &shares_of(&parts, 40, None), 40), (0, 2, 0));
+    }
+}
+
+#[test]
 fn order_repeats_and_collectors_make_no_difference() {
     for min in [2, 40] {
         let mut parts = workload(1, mixed, |_| 0);
