@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-
 /// The sizes of the two lists of URLs in the paper on the hash adaptive Bloom filter.
 const YES: usize = 1_491_178;
 const NO: usize = 1_435_527;

@@ -24,9 +24,6 @@ pub fn host(key: &[u8]) -> &[u8] {
     if key.first().is_some_and(|first| b"|*.".contains(first)) {
         return unadorned(key);
     }
-    if key.iter().fold(true, |plain, &byte| plain & is_name_byte(byte)) {
-        return key;
-    }
     let before =
         |text: &[u8], ends: &[u8]| text.iter().position(|byte| ends.contains(byte)).unwrap_or(text.len());
     let (scheme, rest) = key.split_at(before(key, b":/ "));
@@ -41,29 +38,40 @@ pub fn host(key: &[u8]) -> &[u8] {
     if port.iter().skip(1).all(u8::is_ascii_digit) { name } else { b"" }
 }
 
-#[inline(always)]
-fn is_name_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() | (byte == b'.') | (byte == b'-') | (byte == b'_') | !byte.is_ascii()
-}
+/// Each byte that a name may have in lower case, and 0 for any other.
+static FOLDED: [u8; 256] = {
+    let (mut folded, mut at) = ([0; 256], 0);
+    while at < 256 {
+        let byte = at as u8;
+        if byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'-' | b'_' | 128..) {
+            folded[at] = byte.to_ascii_lowercase();
+        }
+        at += 1;
+    }
+    folded
+};
 
 /// Appends the entry of `name`, if it is one. An address is not.
 pub fn push(name: &[u8], entries: &mut Entries) -> bool {
-    let name = name.strip_suffix(b".").unwrap_or(name);
-    let (mut sound, mut labels, mut last) = (true, 1usize, b'.');
-    for &byte in name {
-        sound &= is_name_byte(byte) & ((byte != b'.') | (last != b'.'));
-        (labels, last) = (labels + usize::from(byte == b'.'), byte);
-    }
-    let top = name.iter().rev().take_while(|&&byte| byte != b'.');
-    if !sound || !top.into_iter().any(|byte| byte.is_ascii_alphabetic() || !byte.is_ascii()) {
+    let (name, start) = (name.strip_suffix(b".").unwrap_or(name), entries.bytes.len());
+    let (mut unsound, mut all, mut labels, mut after_dot) = (false, 0, 1usize, true);
+    entries.bytes.extend(name.iter().map(|&byte| {
+        let (folded, is_dot) = (FOLDED[usize::from(byte)], byte == b'.');
+        unsound |= (folded == 0) | is_dot & after_dot;
+        (all, labels, after_dot) = (all | byte, labels + usize::from(is_dot), is_dot);
+        folded
+    }));
+    let mut top = name.iter().rev().take_while(|&&byte| byte != b'.');
+    if unsound || !top.any(|byte| byte.is_ascii_alphabetic() || !byte.is_ascii()) {
+        entries.bytes.truncate(start);
         return false;
     }
-    let (start, length) = (entries.bytes.len(), labels.min(TOO_LONG.into()) as u8);
-    match Some(name).filter(|name| !name.is_ascii()).and_then(|name| str::from_utf8(name).ok()) {
-        Some(text) => entries.push(text.to_lowercase().as_bytes(), length),
-        None => entries.push(name, length),
+    if !all.is_ascii()
+        && let Ok(text) = str::from_utf8(name)
+    {
+        entries.bytes.splice(start.., text.to_lowercase().into_bytes());
     }
-    entries.bytes[start..].make_ascii_lowercase();
+    entries.spans.push((start..entries.bytes.len(), labels.min(TOO_LONG.into()) as u8));
     true
 }
 

@@ -115,7 +115,7 @@ impl Match {
                 entries.push(key, 0);
                 true
             }
-            Self::Domain => domain::push(domain::host(key), entries),
+            Self::Domain => domain::push(key, entries) || domain::push(domain::host(key), entries),
             Self::Cidr => cidr::push_asked(key, entries),
         }
     }
