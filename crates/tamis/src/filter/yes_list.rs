@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::Filter;
-use crate::{Error, Hashing, Identity, Key, Result, Summary};
+use super::fixed::bits_per_key;
+use super::habf::sort_by_hash;
+use crate::{Error, Fact, Facts, Hashing, Identity, Key, Result, Summary};
 
 /// One of the two lists of a filter that knows its negatives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,7 +41,8 @@ pub trait Exclude: Sized {
     fn finish(self) -> Result<Self::Filter>;
 }
 
-/// The yes list from which a filter with a no list is built, at 16 bytes for each key.
+/// The yes list from which a filter with a no list is built, at 16 bytes for each key, and twice that
+/// while it is made.
 ///
 /// It settles a key that turns out to be in both lists.
 #[derive(Clone, Debug)]
@@ -60,7 +63,7 @@ impl YesList {
 
     /// The list of the keys with these identities under `hashing`, which may repeat.
     pub fn new(mut keys: Vec<Identity>, hashing: Hashing) -> Self {
-        keys.sort_unstable();
+        sort_by_hash(&mut keys, |key| key[0]);
         keys.dedup();
         Self { hashing, keys, prefer: None, shared: BTreeSet::new() }
     }
@@ -98,7 +101,10 @@ impl YesList {
 
     /// The different hashes of those.
     pub(crate) fn hashes(&self) -> Vec<u64> {
-        let mut hashes: Vec<_> = self.identities().map(|key| key[0]).collect();
+        let mut hashes: Vec<_> = match self.given_up() {
+            0 => self.keys.iter().map(|key| key[0]).collect(),
+            _ => self.identities().map(|key| key[0]).collect(),
+        };
         hashes.dedup();
         hashes
     }
@@ -126,6 +132,28 @@ impl YesList {
         let onward = &self.keys[self.keys.partition_point(|key| key[0] < hash)..];
         onward.iter().take_while(move |key| key[0] == hash).filter(|key| self.keeps(key))
     }
+}
+
+/// Refuses the costs of `len` keys if one is negative or not finite. Panics unless each key has one.
+pub(super) fn check_costs(costs: Option<&[f64]>, len: usize) -> Result<()> {
+    let Some(costs) = costs else { return Ok(()) };
+    assert_eq!(costs.len(), len, "there must be one cost for each key");
+    match costs.iter().find(|cost| !(0.0..f64::INFINITY).contains(*cost)) {
+        Some(cost) => Err(Error::Invalid(format!("a cost must be finite and not negative, not {cost:?}"))),
+        None => Ok(()),
+    }
+}
+
+/// The facts of a static filter with a no list. The rates are on that list, by count and by cost.
+pub(super) fn facts(filter: &impl Filter, keys: u64, no_keys: u64, [listed, weighted]: [f64; 2]) -> Facts {
+    vec![
+        ("keys", Fact::Count(keys)),
+        ("no_keys", Fact::Count(no_keys)),
+        ("fpr", Fact::Number(filter.fpr())),
+        ("listed_fpr", Fact::Number(listed)),
+        ("weighted_fpr", Fact::Number(weighted)),
+        ("bits_per_key", bits_per_key(filter.memory(), keys)),
+    ]
 }
 
 pub(super) fn in_both(key: impl Key) -> Error {

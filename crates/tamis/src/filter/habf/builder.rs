@@ -6,6 +6,7 @@ use super::shape::{Shape, Size};
 use super::sort::sort_by_hash;
 use super::tables::Tables;
 use crate::batch::CHUNK;
+use crate::filter::yes_list::check_costs;
 use crate::filter::{BloomFilter, Exclude, Filter, Insert, Side, YesList};
 use crate::{Error, Hashing, Key, Result};
 
@@ -61,10 +62,7 @@ impl<const FAST: bool> Exclude for Builder<FAST> {
     }
 
     fn exclude_many<K: Key>(&mut self, keys: &[K], costs: Option<&[f64]>) -> Result<()> {
-        assert!(costs.is_none_or(|costs| costs.len() == keys.len()), "there must be one cost for each key");
-        if let Some(cost) = costs.into_iter().flatten().find(|cost| !(0.0..f64::INFINITY).contains(*cost)) {
-            return Err(Error::Invalid(format!("a cost must be finite and not negative, not {cost:?}")));
-        }
+        check_costs(costs, keys.len())?;
         let (mut hashes, mut near) = ([0; CHUNK], [false; CHUNK]);
         for (start, keys) in (0..).step_by(CHUNK).zip(keys.chunks(CHUNK)) {
             let hashes = self.yes.hashing().hash_many(keys, &mut hashes);
@@ -83,22 +81,22 @@ impl<const FAST: bool> Exclude for Builder<FAST> {
     }
 
     fn finish(self) -> Result<Habf<FAST>> {
-        build(&self.yes.hashes(), &no_list(self.plain, self.costed)?, self.size, *self.yes.hashing())
+        build(&self.yes.hashes(), &no_list(self.plain, self.costed), self.size, *self.yes.hashing())
     }
 }
 
-fn no_list(mut plain: Vec<u64>, mut costed: Vec<[u64; 2]>) -> Result<NoList> {
+fn no_list(mut plain: Vec<u64>, mut costed: Vec<[u64; 2]>) -> NoList {
     if costed.is_empty() {
-        sort_by_hash(&mut plain, |&hash| hash)?;
+        sort_by_hash(&mut plain, |&hash| hash);
         if plain.is_sorted_by(|a, b| a < b) {
-            return Ok(NoList { hashes: plain, costs: Vec::new() });
+            return NoList { hashes: plain, costs: Vec::new() };
         }
     }
     costed.extend(plain.into_iter().map(|hash| [hash, 1f64.to_bits()]));
-    sort_by_hash(&mut costed, |&[hash, _]| hash)?;
+    sort_by_hash(&mut costed, |&[hash, _]| hash);
     let total = |same: &[[u64; 2]]| same.iter().map(|&[_, cost]| f64::from_bits(cost)).sum::<f64>();
     let (hashes, costs) = costed.chunk_by(|a, b| a[0] == b[0]).map(|same| (same[0][0], total(same))).unzip();
-    Ok(NoList { hashes, costs })
+    NoList { hashes, costs }
 }
 
 /// The filter of the different hashes `yes`.
@@ -114,19 +112,22 @@ pub(super) fn build<const FAST: bool>(
         return Err(Error::Invalid(format!("the costs add up to more than {:e}; scale them down", f64::MAX)));
     }
     let mut shape = Shape::new::<FAST>(size, yes.len(), no_keys);
-    let (tables, fpr) = loop {
+    let (tables, queued, fpr) = loop {
         let mut tables = Tables::new(yes, shape)?;
-        repair(&mut tables, yes, no)?;
+        let queued = repair(&mut tables, yes, no)?;
         let fpr = tables.unlisted_rate();
         match size {
             Size::Rate(most) if fpr > most => shape = shape.grown(),
-            _ => break (tables, fpr),
+            _ => break (tables, queued, fpr),
         }
     };
-    let mut found = vec![false; no_keys];
-    tables.contains_all(&no.hashes, &mut found);
-    let matched = (0..no_keys).filter(|&key| found[key]);
-    let (count, cost) = matched.fold((0.0, 0.0), |(count, cost), key| (count + 1.0, cost + no.cost(key)));
+    // No other key of the no list passes round one than those that were queued.
+    let mut matched = tables.in_round_two(&no.hashes);
+    matched.extend(queued.into_iter().filter(|&key| tables.passes_round_one(no.hashes[key])));
+    matched.sort_unstable();
+    matched.dedup();
+    let (count, cost) =
+        matched.into_iter().fold((0.0, 0.0), |(count, cost), key| (count + 1.0, cost + no.cost(key)));
     let share = |part: f64, whole: f64| if part == 0.0 { 0.0 } else { part / whole };
     let (listed_fpr, weighted_fpr) = (share(count, no_keys as f64), share(cost, all_costs));
     Ok(Habf {

@@ -10,16 +10,18 @@ mod repair;
 mod shape;
 mod sort;
 mod tables;
+mod visitors;
 
 pub use self::builder::{FastHabfBuilder, HabfBuilder};
 use self::expressor::Expressor;
 use self::shape::FUNCTIONS;
+pub(super) use self::sort::sort_by_hash;
 use self::tables::{Bits, Tables};
-use super::fixed::{bits_per_key, cannot_merge};
-use super::{Filter, Static};
+use super::fixed::cannot_merge;
+use super::{Filter, Static, yes_list};
 use crate::error::check;
 use crate::format::{Encoder, Reader, Tag, Writer};
-use crate::{Fact, Facts, Hashing, Result, Summary};
+use crate::{Facts, Hashing, Result, Summary};
 
 const HEAD: Tag = *b"head";
 const BITS: Tag = *b"bits";
@@ -93,7 +95,7 @@ impl<const FAST: bool> Static for Habf<FAST> {
     /// With an empty no list, which makes it a plain Bloom filter.
     fn from_hashes(mut hashes: Vec<u64>, fpr: f64, hashing: Hashing) -> Result<Self> {
         let size = shape::Size::rate(fpr)?;
-        sort::sort_by_hash(&mut hashes, |&hash| hash)?;
+        sort_by_hash(&mut hashes, |&hash| hash);
         hashes.dedup();
         builder::build(&hashes, &repair::NoList::default(), size, hashing)
     }
@@ -108,14 +110,7 @@ impl<const FAST: bool> Summary for Habf<FAST> {
     }
 
     fn facts(&self) -> Facts {
-        vec![
-            ("keys", Fact::Count(self.keys)),
-            ("no_keys", Fact::Count(self.no_keys)),
-            ("fpr", Fact::Number(self.fpr)),
-            ("listed_fpr", Fact::Number(self.listed_fpr)),
-            ("weighted_fpr", Fact::Number(self.weighted_fpr)),
-            ("bits_per_key", bits_per_key(self.memory(), self.keys)),
-        ]
+        yes_list::facts(self, self.keys, self.no_keys, [self.listed_fpr, self.weighted_fpr])
     }
 
     /// Always fails: a union would undo the repairs.

@@ -1,8 +1,7 @@
 //! Moves keys of the yes list to other bits, so that keys of the no list no longer match.
 //!
 //! A bit is cleared only when its sole owner leaves it, and that owner's walk is stored, so no key is
-//! lost. The paper keeps the owners and watchers of every bit. Here a pass over each list finds those
-//! of the few bits that the queue can touch, which needs a small part of the memory.
+//! lost.
 
 use fearless_simd::dispatch;
 use itertools::Itertools;
@@ -10,7 +9,8 @@ use itertools::Itertools;
 use super::expressor::Walk;
 use super::shape::MOST_FUNCTIONS;
 use super::tables::{Bits, Tables};
-use crate::batch::{CHUNK, drive};
+use super::visitors::{Owners, Watchers};
+use crate::batch::CHUNK;
 use crate::{Result, simd};
 
 /// The different hashes of the no list in rising order, and the cost of each.
@@ -27,19 +27,25 @@ impl NoList {
     }
 }
 
-/// Repairs what it can, the dearest key first.
-pub(super) fn repair<const FAST: bool>(tables: &mut Tables<FAST>, yes: &[u64], no: &NoList) -> Result<()> {
+/// Repairs what it can, the dearest key first. Returns the keys that passed round one at any time.
+pub(super) fn repair<const FAST: bool>(
+    tables: &mut Tables<FAST>,
+    yes: &[u64],
+    no: &NoList,
+) -> Result<Vec<usize>> {
     let mut queue = Vec::new();
     dispatch!(simd::level(), _ => for (start, hashes) in (0..).step_by(CHUNK).zip(no.hashes.chunks(CHUNK)) {
         tables.each_in_round_one(hashes, |index| queue.push(start + index));
     });
     let mut repair = Repair { pinned: tables.bits.clear_like()?, tables, yes, no };
+    let mut queued = Vec::new();
     // A round leaves the keys that it made match. It ends, because a key moves only once.
     while !queue.is_empty() {
         queue.sort_by(|&a, &b| no.cost(b).total_cmp(&no.cost(a)));
+        queued.extend(&queue);
         queue = repair.round(&queue)?;
     }
-    Ok(())
+    Ok(queued)
 }
 
 struct Repair<'a, const FAST: bool> {
@@ -64,14 +70,14 @@ impl<const FAST: bool> Repair<'_, FAST> {
     fn round(&mut self, queue: &[usize]) -> Result<Vec<usize>> {
         let queue = Vec::from_iter(queue.iter().map(|&key| (self.no.hashes[key], self.no.cost(key))));
         let matched = || queue.iter().flat_map(|&(hash, _)| self.tables.usual_places(hash));
-        let owners = Visitors::find(self.tables, self.yes, matched())?;
+        let owners = Owners::find(self.tables, self.yes, matched())?;
         let watchers = if FAST {
-            Visitors::default()
+            Watchers::default()
         } else {
             let spares = |hash| self.tables.spare_functions().map(move |function| (hash, function));
             let targets = matched().filter_map(|bit| self.movable(&owners, bit)).flat_map(spares);
             let targets = targets.map(|(hash, function)| self.tables.bits.place(hash, function));
-            Visitors::find(self.tables, &self.no.hashes, targets)?
+            Watchers::find(self.tables, &self.no.hashes, targets)?
         };
         let mut damaged = Vec::new();
         for &(hash, cost) in &queue {
@@ -93,7 +99,7 @@ impl<const FAST: bool> Repair<'_, FAST> {
 
     /// Free swaps come first, then those of the least damage, then those that fill the fewest cells.
     /// The fast variant takes the first free one.
-    fn best_swap(&self, matched: u64, cost: f64, owners: &Visitors, watchers: &Visitors) -> Option<Swap> {
+    fn best_swap(&self, matched: u64, cost: f64, owners: &Owners, watchers: &Watchers) -> Option<Swap> {
         let (tables, mut best) = (&*self.tables, None::<Swap>);
         for from in tables.usual_places(matched) {
             let Some(hash) = self.movable(owners, from) else { continue };
@@ -125,62 +131,13 @@ impl<const FAST: bool> Repair<'_, FAST> {
     }
 
     /// The hash of the key that alone needs `bit`, by one function, unless it was moved before.
-    fn movable(&self, owners: &Visitors, bit: usize) -> Option<u64> {
-        let owner = owners.of(bit).exactly_one().ok()?;
-        (!self.pinned.get(bit)).then(|| self.yes[owner])
+    fn movable(&self, owners: &Owners, bit: usize) -> Option<u64> {
+        owners.of(bit).filter(|_| !self.pinned.get(bit))
     }
 
     /// The keys of the no list that need `to`, and would pass round one if it were set and `from` clear.
-    fn harmed(&self, watchers: &Visitors, from: usize, to: usize) -> impl Iterator<Item = usize> {
+    fn harmed(&self, watchers: &Watchers, from: usize, to: usize) -> impl Iterator<Item = usize> {
         let set = move |bit| bit == to || (bit != from && self.tables.bits.get(bit));
         watchers.of(to).dedup().filter(move |&key| self.tables.usual_places(self.no.hashes[key]).all(set))
-    }
-}
-
-/// For some bits, the keys of a list that the usual functions send there: a chain for each 64 bits.
-#[derive(Default)]
-struct Visitors {
-    /// A link is one more than an index into `visits`, or 0 at the end of a chain.
-    heads: Vec<usize>,
-    visits: Vec<Visit>,
-}
-
-struct Visit {
-    bit: usize,
-    key: usize,
-    link: usize,
-}
-
-impl Visitors {
-    fn find<const FAST: bool>(
-        tables: &Tables<FAST>,
-        hashes: &[u64],
-        bits: impl Iterator<Item = usize>,
-    ) -> Result<Self> {
-        let (mut wanted, mut visits) = (tables.bits.clear_like()?, Vec::new());
-        bits.for_each(|bit| wanted.set(bit));
-        dispatch!(simd::level(), _ => drive(
-            &mut visits,
-            hashes.len(),
-            #[inline(always)]
-            |_, key| (1..tables.functions + 1).for_each(|function| wanted.fetch(hashes[key], function)),
-            #[inline(always)]
-            |visits, key, ()| {
-                let found = tables.usual_places(hashes[key]).filter(|&bit| wanted.get(bit));
-                found.for_each(|bit| visits.push(Visit { bit, key, link: 0 }));
-            },
-        ));
-        let mut heads = vec![0; wanted.0.len().div_ceil(8)];
-        for (link, visit) in (1..).zip(&mut visits) {
-            visit.link = std::mem::replace(&mut heads[visit.bit / 64], link);
-        }
-        Ok(Self { heads, visits })
-    }
-
-    /// A key that has `bit` twice comes twice in a row.
-    fn of(&self, bit: usize) -> impl Iterator<Item = usize> {
-        let follow = |link: usize| self.visits.get(link.wrapping_sub(1));
-        let chain = std::iter::successors(follow(self.heads[bit / 64]), move |visit| follow(visit.link));
-        chain.filter(move |visit| visit.bit == bit).map(|visit| visit.key)
     }
 }

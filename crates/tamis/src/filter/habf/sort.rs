@@ -2,17 +2,18 @@
 
 use bytemuck::Pod;
 
-use crate::Result;
 use crate::bits::locate;
 use crate::buffer::Buffer;
 
 /// Few enough places to write to at once, and parts that then fit in the cache.
-const PARTS: usize = 256;
+const PARTS: usize = 1024;
 /// More records than this in one place are repeats, which insertion would sort slowly.
 const CROWDED: usize = 24;
 
-pub(super) fn sort_by_hash<T: Pod + Ord>(records: &mut [T], hash: impl Fn(&T) -> u64) -> Result<()> {
-    let (mut parts, mut ends, mut inner) = (Buffer::try_zeroed(records.len())?, Vec::new(), Vec::new());
+/// It takes as much memory again, and sorts in place if there is none.
+pub(in crate::filter) fn sort_by_hash<T: Pod + Ord>(records: &mut [T], hash: impl Fn(&T) -> u64) {
+    let Ok(mut parts) = Buffer::try_zeroed(records.len()) else { return records.sort_unstable() };
+    let (mut ends, mut inner) = (Vec::new(), Vec::new());
     deal(records, &mut parts, &mut ends, PARTS, &hash);
     let mut start = 0;
     for end in ends {
@@ -30,7 +31,6 @@ pub(super) fn sort_by_hash<T: Pod + Ord>(records: &mut [T], hash: impl Fn(&T) ->
             }
         }
     }
-    Ok(())
 }
 
 /// Copies records in the order of `places` equal ranges of the hash, and returns the most in one range.

@@ -25,6 +25,13 @@ pub(super) static MULTIPLIERS: [u64; 32] = {
     all
 };
 
+/// A key on its walk: its index in a chunk, the functions seen, and the last of them.
+type Walker = (u16, u16, u8);
+
+fn new_walk(index: usize) -> Walker {
+    (index as u16, 1, 0)
+}
+
 #[derive(Clone, Debug)]
 pub(super) struct Bits(pub Buffer<u8>);
 
@@ -49,6 +56,22 @@ impl Bits {
         self.0[bit / 8] |= 1 << (bit % 8);
     }
 
+    /// It works on the slice, whose address and length then stay in registers across the stores.
+    #[inline(always)]
+    fn set_all(&mut self, hashes: &[u64], function: usize) {
+        let (len, multiplier) = (8 * self.0.len(), MULTIPLIERS[function % 16]);
+        drive(
+            &mut *self.0,
+            hashes.len(),
+            |bytes, index| {
+                let bit = locate(hashes[index].wrapping_mul(multiplier), len);
+                prefetch(bytes.as_ptr().wrapping_add(bit / 8));
+                bit
+            },
+            |bytes, _, bit| bytes[bit / 8] |= 1 << (bit % 8),
+        );
+    }
+
     pub fn clear(&mut self, bit: usize) {
         self.0[bit / 8] &= !(1 << (bit % 8));
     }
@@ -58,15 +81,30 @@ impl Bits {
         self.get(self.place(hash, function))
     }
 
+    /// A number whose lowest bit is that of the key. The compiler joins these without a branch, and
+    /// `bool`s with one for each, even by `&`.
+    #[inline(always)]
+    fn lowest(&self, hash: u64, function: usize) -> usize {
+        let bit = self.place(hash, function);
+        usize::from(self.0[bit / 8]) >> (bit % 8)
+    }
+
     #[inline(always)]
     pub fn fetch(&self, hash: u64, function: usize) {
         prefetch(self.0.as_ptr().wrapping_add(self.place(hash, function) / 8));
     }
 
+    /// The 64 bits from `64 * index` on.
+    #[inline(always)]
+    pub fn word(&self, index: usize) -> u64 {
+        let rest = &self.0[8 * index..];
+        let short = || rest.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
+        rest.first_chunk().map_or_else(short, |&bytes| u64::from_le_bytes(bytes))
+    }
+
     fn fill(&self) -> f64 {
-        let (words, rest) = self.0.as_chunks::<8>();
-        let ones = words.iter().map(|&word| u64::from_le_bytes(word).count_ones());
-        let ones: u64 = ones.chain(rest.iter().map(|byte| byte.count_ones())).map(u64::from).sum();
+        let ones: u64 =
+            (0..self.0.len().div_ceil(8)).map(|word| u64::from(self.word(word).count_ones())).sum();
         ones as f64 / (8 * self.0.len()) as f64
     }
 }
@@ -83,15 +121,8 @@ impl<const FAST: bool> Tables<FAST> {
     /// The plain Bloom filter of `yes`.
     pub fn new(yes: &[u64], shape: Shape) -> Result<Self> {
         let mut bits = Bits(Buffer::try_zeroed(shape.bloom_bytes)?);
-        dispatch!(simd::level(), _ => for hashes in yes.chunks(CHUNK) {
-            for function in 1..shape.functions + 1 {
-                drive(
-                    &mut bits,
-                    hashes.len(),
-                    |bits, index| bits.fetch(hashes[index], function),
-                    |bits, index, ()| bits.set(bits.place(hashes[index], function)),
-                );
-            }
+        dispatch!(simd::level(), _ => for function in 1..shape.functions + 1 {
+            bits.set_all(yes, function);
         });
         Ok(Self { bits, expressor: Expressor::new(shape.expressor_bytes)?, functions: shape.functions })
     }
@@ -109,8 +140,9 @@ impl<const FAST: bool> Tables<FAST> {
     /// It reads every bit, which costs less than a branch on each that could not be predicted.
     #[inline(always)]
     pub fn passes_round_one(&self, hash: u64) -> bool {
-        let has = |function| self.bits.has(hash, function);
-        has(1) & has(2) & has(3) & (self.functions < 4 || has(4)) & (self.functions < 5 || has(5))
+        let bit = |function| self.bits.lowest(hash, function);
+        let optional = |function| if function <= self.functions { bit(function) } else { 1 };
+        bit(1) & bit(2) & bit(3) & optional(4) & optional(5) & 1 == 1
     }
 
     fn passes_round_two(&self, hash: u64) -> bool {
@@ -126,11 +158,17 @@ impl<const FAST: bool> Tables<FAST> {
         ends
     }
 
+    /// It takes two steps of the walk without a branch. Few keys are left after those, so the branch
+    /// that follows is guessed right. With one step, a miss took a quarter longer.
     #[inline(always)]
     pub fn contains(&self, hash: u64) -> bool {
         self.passes_round_one(hash) || {
             let first = self.expressor.after(hash, 0).0;
-            (first != 0) & self.bits.has(hash, first) && self.passes_round_two(hash)
+            let second = self.expressor.after(hash, first).0;
+            // A product, because the compiler makes a branch of each comparison.
+            let differ = (first * second * (first ^ second)).min(1);
+            differ & self.bits.lowest(hash, first) & self.bits.lowest(hash, second) != 0
+                && self.passes_round_two(hash)
         }
     }
 
@@ -145,14 +183,30 @@ impl<const FAST: bool> Tables<FAST> {
     fn answer_chunk(&self, hashes: &[u64], found: &mut [bool]) {
         found.fill(false);
         self.each_in_round_one(hashes, |index| found[index] = true);
-        // For each key: its index, the functions seen, and the last of them.
-        let (mut walks, mut len) = ([(0u16, 1u16, 0u8); CHUNK], 0);
-        for (index, &found) in (0..).zip(&*found) {
-            walks[len % CHUNK].0 = index;
+        let (mut walks, mut len) = ([new_walk(0); CHUNK], 0);
+        for (index, &found) in found.iter().enumerate() {
+            walks[len % CHUNK] = new_walk(index);
             len += usize::from(!found);
         }
+        self.each_in_round_two(hashes, &mut walks[..len], |index| found[index] = true);
+    }
+
+    /// The indexes of the hashes that pass round two.
+    pub fn in_round_two(&self, hashes: &[u64]) -> Vec<usize> {
+        let mut passed = Vec::new();
+        dispatch!(simd::level(), _ => for (start, hashes) in (0..).step_by(CHUNK).zip(hashes.chunks(CHUNK)) {
+            let mut walks = std::array::from_fn::<_, CHUNK, _>(new_walk);
+            self.each_in_round_two(hashes, &mut walks[..hashes.len()], |index| passed.push(start + index));
+        });
+        passed
+    }
+
+    /// The cells come first: their table is the smaller, and few walks are whole.
+    #[inline(always)]
+    fn each_in_round_two(&self, hashes: &[u64], walks: &mut [Walker], mut passed: impl FnMut(usize)) {
+        let mut len = walks.len();
         for step in 1..self.functions + 1 {
-            let hash = |(index, ..): (u16, u16, u8)| hashes[usize::from(index)];
+            let hash = |(index, ..): Walker| hashes[usize::from(index)];
             len = sift(
                 &mut walks[..len],
                 |walk| self.expressor.fetch(hash(walk), walk.2.into()),
@@ -162,13 +216,9 @@ impl<const FAST: bool> Tables<FAST> {
                     ((index, seen | 1 << next, next as u8), goes_on)
                 },
             );
-            len = sift(
-                &mut walks[..len],
-                |walk| self.bits.fetch(hash(walk), walk.2.into()),
-                |walk| (walk, self.bits.has(hash(walk), walk.2.into())),
-            );
         }
-        walks[..len].iter().for_each(|walk| found[usize::from(walk.0)] = true);
+        let whole = walks[..len].iter().map(|walk| usize::from(walk.0));
+        whole.filter(|&index| self.passes_round_two(hashes[index])).for_each(&mut passed);
     }
 
     /// Calls `passed` with the index of each of up to [`CHUNK`] hashes that passes round one.

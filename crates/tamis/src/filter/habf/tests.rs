@@ -36,7 +36,7 @@ fn sorting_by_hash_is_sorting() {
         let mut records = Vec::from_iter((0..len).map(|_| [crate::key::mix(rng.u64(..kinds)), rng.u64(..)]));
         let mut expected = records.clone();
         expected.sort_unstable();
-        sort::sort_by_hash(&mut records, |record| record[0]).unwrap();
+        sort_by_hash(&mut records, |record| record[0]);
         assert!(records == expected, "{len} of {kinds}");
     }
 }

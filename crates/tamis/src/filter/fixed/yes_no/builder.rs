@@ -6,6 +6,7 @@ use super::stages::Stages;
 use super::{YesNoFilter, bits_for};
 use crate::batch::CHUNK;
 use crate::filter::fixed::{MAX_BITS, unsolved};
+use crate::filter::yes_list::check_costs;
 use crate::filter::{Exclude, Side, YesList};
 use crate::{Error, Key, Result, Summary};
 
@@ -68,21 +69,16 @@ impl YesNoBuilder {
         }
     }
 
-    /// The total with `len` more records, unless their costs are refused.
+    /// The total with `len` more records, unless their costs are too much.
     fn total_with(&self, len: usize, costs: Option<&[f64]>) -> Result<Tally> {
         let too_much = || Error::Invalid("the costs add up to more than 1.8e19; scale them down".into());
         let add =
             |sum: u128, units| sum.checked_add(units).filter(|&sum| sum < u128::MAX).ok_or_else(too_much);
         let cost = match costs {
             None => add(self.total.cost, len as u128 * self.units(None))?,
-            Some(costs) => costs.iter().try_fold(self.total.cost, |sum, &cost| {
-                if !(cost.is_finite() && cost >= 0.0) {
-                    return Err(Error::Invalid(format!(
-                        "a cost must be finite and not negative, not {cost}"
-                    )));
-                }
-                add(sum, self.units(Some(cost)))
-            })?,
+            Some(costs) => {
+                costs.iter().try_fold(self.total.cost, |sum, &cost| add(sum, self.units(Some(cost))))?
+            }
         };
         Ok(Tally { records: self.total.records + len as u64, cost })
     }
@@ -142,7 +138,7 @@ impl Exclude for YesNoBuilder {
     }
 
     fn exclude_many<K: Key>(&mut self, keys: &[K], costs: Option<&[f64]>) -> Result<()> {
-        assert!(costs.is_none_or(|costs| costs.len() == keys.len()), "there must be one cost for each key");
+        check_costs(costs, keys.len())?;
         self.total = self.total_with(keys.len(), costs)?;
         let (mut hashes, mut found) = ([0; CHUNK], [false; CHUNK]);
         for (start, keys) in (0..).step_by(CHUNK).zip(keys.chunks(CHUNK)) {

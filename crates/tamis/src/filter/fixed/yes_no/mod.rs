@@ -13,11 +13,11 @@ mod stages;
 pub use self::builder::YesNoBuilder;
 use self::stages::Stages;
 use super::ribbon::solve;
-use super::{bits_per_key, cannot_merge, sort_distinct, tag_bits};
+use super::{cannot_merge, sort_distinct, tag_bits};
 use crate::error::check;
-use crate::filter::{Filter, Static};
+use crate::filter::{Filter, Static, yes_list};
 use crate::format::{Decoder, Encoder, Reader, Tag, Writer};
-use crate::{Fact, Facts, Hashing, Result, Summary};
+use crate::{Facts, Hashing, Result, Summary};
 
 const HEAD: Tag = *b"head";
 
@@ -99,14 +99,7 @@ impl Summary for YesNoFilter {
     }
 
     fn facts(&self) -> Facts {
-        vec![
-            ("keys", Fact::Count(self.keys)),
-            ("no_keys", Fact::Count(self.no_keys)),
-            ("fpr", Fact::Number(self.fpr())),
-            ("listed_fpr", Fact::Number(self.listed_rates[0])),
-            ("weighted_fpr", Fact::Number(self.listed_rates[1])),
-            ("bits_per_key", bits_per_key(self.memory(), self.keys)),
-        ]
+        yes_list::facts(self, self.keys, self.no_keys, self.listed_rates)
     }
 
     /// Always fails: a static filter is built from all its keys at once.
