@@ -113,7 +113,7 @@ fn report(written: &Written, out: &str, min: u32) {
         rounded(100.0 * rates.sum::<f64>() / written.shares.len().max(1) as f64, 2)
     };
     notes::note(format_args!(
-        "predicted: at most {}% of the keys in just {} are missed, and {}% of those in one fewer are reported",
+        "predicted: {}% of the keys in just {} are missed, and {}% of those in one fewer are reported",
         percent("miss_rate"),
         counted(min.into(), "share"),
         percent("false_report_rate")

@@ -3,6 +3,7 @@
 mod any;
 mod build;
 mod change;
+mod fill;
 mod held;
 mod keys;
 mod list;

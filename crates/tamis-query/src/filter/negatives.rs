@@ -6,7 +6,8 @@ use tamis::{Hashing, Identity};
 use tamis_input::{Batch, Column};
 
 use super::List;
-use super::build::{Accuracy, Built, Recipe, Tidy, rate_per_try};
+use super::build::{Accuracy, Built, Recipe, rate_per_try};
+use super::fill::Tidy;
 use super::keys::{Keys, Part};
 use crate::{Error, Result};
 
