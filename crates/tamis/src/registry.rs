@@ -27,6 +27,8 @@ impl Default for Registry {
         registry.add::<crate::sketch::Top>();
         registry.add::<crate::sketch::WeightedTop>();
         registry.add::<crate::share::ListShare>();
+        registry.add::<crate::share::PieShare>();
+        registry.add::<crate::share::DisperseShare>();
         registry.add::<crate::Groups>();
         registry
     }

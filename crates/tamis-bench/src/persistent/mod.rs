@@ -1,6 +1,8 @@
 //! Persistent keys: from shares, and in one pass on little memory.
 
+mod files;
 mod lists;
+mod papers;
 mod score;
 mod workloads;
 
@@ -19,6 +21,7 @@ pub struct Options {
 
 pub fn run(plan: &Plan, options: &Options) -> Result<()> {
     lists::run(plan)?;
+    papers::run(plan)?;
     lists::against_size(plan, options.plot.as_deref())?;
     Ok(())
 }

@@ -54,6 +54,11 @@ impl Score {
         1.0 - self.found / self.persistent
     }
 
+    /// The share of the reported keys that are in too few parts.
+    pub fn below(&self) -> f64 {
+        self.below / (self.found + self.below).max(1.0)
+    }
+
     pub fn predicted(&self) -> f64 {
         self.predicted / self.pairs
     }
@@ -62,7 +67,7 @@ impl Score {
         [
             format!("{:.2}", self.bits()),
             percent(self.missed()),
-            percent(self.below / (self.found + self.below).max(1.0)),
+            percent(self.below()),
             self.phantoms.to_string(),
             if self.predicted > 0.0 { percent(self.predicted()) } else { String::new() },
             format!("{:.0}", 1e3 * self.seconds / self.seeds),

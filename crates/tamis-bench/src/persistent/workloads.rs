@@ -30,6 +30,8 @@ pub const BASE: Workload = Workload {
 };
 /// Every persistent key is in just enough parts.
 pub const EDGE: Workload = Workload { name: "edge", cap: 40, ..BASE };
+/// Every key is persistent, and in just enough parts.
+pub const CROWD: Workload = Workload { name: "crowd", keys: 6000, scale: 240_000, ..EDGE };
 pub const RUNS: Workload = Workload { name: "runs", runs: true, ..BASE };
 pub const LOW: Workload = Workload { name: "low", min: 10, ..BASE };
 pub const BIG: Workload = Workload { name: "big", keys: 1_000_000, scale: 400_000, ..BASE };

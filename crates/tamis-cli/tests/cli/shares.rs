@@ -53,6 +53,23 @@ fn sites_of_any_size_agree_only_on_the_threshold() {
 }
 
 #[test]
+fn pie_and_disperse_take_numbers_and_addresses_up_to_a_capacity() {
+    for method in ["pie", "disperse"] {
+        let folder = sites(&format!("--method {method} --capacity 3000"));
+        assert_eq!(folder.run("persistent shares --min 11").text(), "12\t203.0.113.12\n11\t203.0.113.11\n");
+        assert_eq!(rows(folder.run("persistent shares --output json")).len(), 4);
+        let share = |keys: &str, flags| {
+            folder.pipe(keys, &format!("share --name x --min 9 -o x.tamis --method {method} {flags}"))
+        };
+        share("1\n", "").fails(&["capacity"]);
+        share("1\n2\n3\n", "--capacity 2").fails(&["capacity of 2"]);
+        share("1\nexample.org\n", "--capacity 2").fails(&["example.org"]);
+        share("1\n", "--capacity 2").exits(0);
+        folder.run("persistent shares x.tamis").fails(&["x.tamis", "capacities"]);
+    }
+}
+
+#[test]
 fn shares_that_do_not_belong_are_named() {
     let folder = sites("");
     folder.run("persistent shares --min 8").fails(&["at least 9"]);

@@ -15,6 +15,10 @@ pub enum Method {
     /// See [`ListShare`](tamis::share::ListShare).
     #[default]
     List,
+    /// See [`PieShare`](tamis::share::PieShare).
+    Pie,
+    /// See [`DisperseShare`](tamis::share::DisperseShare).
+    Disperse,
 }
 
 /// Evaluates `$body` with `$share` as the type of `$method`'s shares.
@@ -25,6 +29,14 @@ macro_rules! with_share {
                 type $share = tamis::share::ListShare;
                 $body
             }
+            $crate::share::Method::Pie => {
+                type $share = tamis::share::PieShare;
+                $body
+            }
+            $crate::share::Method::Disperse => {
+                type $share = tamis::share::DisperseShare;
+                $body
+            }
         }
     };
 }
@@ -32,7 +44,8 @@ use with_share;
 
 impl Method {
     /// Every method, with its name on the command line.
-    pub const ALL: [(&str, Self); 1] = [("list", Self::List)];
+    pub const ALL: [(&str, Self); 3] =
+        [("list", Self::List), ("pie", Self::Pie), ("disperse", Self::Disperse)];
 
     /// The method whose shares are of this `kind`.
     pub fn of_kind(kind: &str) -> Option<Self> {

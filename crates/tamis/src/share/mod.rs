@@ -5,12 +5,18 @@
 //! has enough bits to be rebuilt. The others do not.
 
 mod code;
+mod disperse;
+mod fixed;
 mod list;
+mod pie;
 mod solver;
 mod spelling;
 mod terms;
 
+pub use self::disperse::{DisperseRecorder, DisperseShare};
+pub use self::fixed::Layout;
 pub use self::list::{ListRecorder, ListShare};
+pub use self::pie::{PieRecorder, PieShare};
 pub use self::terms::Terms;
 use crate::{Error, Key, Result, Summary};
 

@@ -7,7 +7,7 @@ use tamis::filter::{
 use tamis::format::{Reader, replace};
 use tamis::matching::{BlockList, Match};
 use tamis::prelude::*;
-use tamis::share::{ListRecorder, Recorder, Terms};
+use tamis::share::{DisperseRecorder, ListRecorder, PieRecorder, Recorder, Terms};
 use tamis::sketch::{Distinct, Goal, Persistent, Quantiles, Top, WeightedTop};
 use tamis::{Amount, AnySummary, Error, GroupKey, Groups, Hashing, Registry, Secret};
 
@@ -77,10 +77,17 @@ pub fn samples() -> Vec<(String, Box<dyn AnySummary>)> {
         keys.into_iter().chain((0..30).map(|key| key.to_string())).for_each(|key| recorder.add(key).unwrap());
         samples.push((format!("share-list-{mode}"), Box::new(recorder.finish().unwrap())));
     }
+    samples.extend([fixed_share::<PieRecorder>(), fixed_share::<DisperseRecorder>()]);
     let mut groups = Groups::new(Hashing::default(), Some("1d".into()));
     groups.insert(GroupKey { period: Some(20_000), name: Some(b"GET".into()) }, &*samples[0].1);
     samples.extend([("bloom".into(), Box::new(bloom) as _), ("groups".into(), Box::new(groups) as _)]);
     samples
+}
+
+fn fixed_share<R: Recorder<Share: Summary>>() -> (String, Box<dyn AnySummary>) {
+    let mut recorder = R::new(Terms { capacity: Some(40), ..Terms::new("site", 40) }).unwrap();
+    (0..30).try_for_each(|key| recorder.add(key)).and(recorder.add("192.0.2.1")).unwrap();
+    (R::Share::KIND.into(), Box::new(recorder.finish().unwrap()))
 }
 
 fn repaired<B: Exclude>() -> (String, Box<dyn AnySummary>) {

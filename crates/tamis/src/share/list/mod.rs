@@ -17,6 +17,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
+pub(super) use self::plan::clean_draw;
 use self::plan::{LEAST_PREFIX, MOST_SLACK, Widths, is_whole};
 pub use self::recorder::ListRecorder;
 use self::rice::List;
