@@ -6,7 +6,7 @@ use tamis::share::{DisperseRecorder, DisperseShare, Layout, PieRecorder, PieShar
 use super::files::{Baseline, INVERTIBLE_CELL};
 use super::score::{self, COLUMNS, Score};
 use super::workloads::{BASE, CROWD, EDGE, LONG, LOW, Workload, integer};
-use crate::measure::{Plan, print_table};
+use crate::measure::{Plan, percent, print_table};
 
 #[derive(Clone, Copy)]
 enum Method {
@@ -76,6 +76,29 @@ fn table(plan: &Plan, title: &str, runs: impl IntoIterator<Item = (Method, Workl
     Ok(())
 }
 
+/// With the threshold raised by one, the persistent keys of `edge` are a part short of it.
+fn promises(plan: &Plan) -> Result<()> {
+    let (title, mut rows) = ("False reports and lower bounds", Vec::new());
+    if !plan.includes(title) {
+        return Ok(());
+    }
+    for method in [UsualPie(CAPACITY), UsualDisperse(CAPACITY)] {
+        for (mut workload, min) in [(EDGE, 41), (BASE, 40), (LOW, 10)] {
+            workload.min = min;
+            let figures = method.score(&workload, 5)?.promises().map(percent);
+            rows.push(
+                [method.name(), workload.name.into(), min.to_string()].into_iter().chain(figures).collect(),
+            );
+        }
+    }
+    print_table(
+        title,
+        &["method", "workload", "min", "reported of those a part short", "predicted", "lower too high"],
+        rows,
+    );
+    Ok(())
+}
+
 pub fn run(plan: &Plan) -> Result<()> {
     let published = [
         Disperse(1100, 2, 12, 1),
@@ -96,6 +119,8 @@ pub fn run(plan: &Plan) -> Result<()> {
         .flat_map(|method| loads.map(|(workload, capacity, seeds)| (method(capacity), workload, seeds)));
     table(plan, "PIE and DISPERSE with their usual sizes", usual)?;
 
+    promises(plan)?;
+
     // A smaller filter loses more cells, so each holds more of the code.
     let sizes = [(100_000, 8), (200_000, 5), (300_000, 4), (400_000, 4), (500_000, 4), (600_000, 4)];
     let alike = sizes.into_iter().flat_map(|(bits, share_bits)| {
@@ -107,14 +132,14 @@ pub fn run(plan: &Plan) -> Result<()> {
     let title = "The least that misses 3.5% and reports 3.5% falsely";
     let mut least = Vec::new();
     let ladders: [fn(usize) -> Baseline; 3] = [
-        |step| Baseline::CountMin(10_000 * step),
+        |step| Baseline::CountMin(25_000 * step),
         |step| Baseline::KBloom(250 * step),
         |step| Baseline::Invertible(100 * step),
     ];
     for ladder in ladders.into_iter().filter(|_| plan.includes(title)) {
         let steps = Vec::from_iter((10..100).map(ladder));
         let falls_short = |baseline: &Baseline| {
-            let score = baseline.score(&BASE, 1);
+            let score = baseline.score(&BASE, 3);
             score.missed().max(score.below()) > 0.035
         };
         least.extend(

@@ -1,6 +1,6 @@
 //! Holds what a method reports against the truth, over several seeds.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Instant;
 
 use anyhow::Result;
@@ -26,6 +26,10 @@ pub struct Score {
     /// For a key in just enough parts, weighted by pairs.
     predicted: f64,
     seconds: f64,
+    /// The keys that are in a part too few, those of them reported, and the prediction, weighted by pairs.
+    short: [f64; 3],
+    /// The reported keys that are in fewer parts than their lower bound.
+    overstated: f64,
 }
 
 impl Score {
@@ -36,7 +40,9 @@ impl Score {
         self.pairs += parts.iter().map(Vec::len).sum::<usize>() as f64;
         self.persistent += truth.values().filter(|&&parts| parts >= min).count() as f64;
         (self.seeds, self.bits, self.seconds) = (self.seeds + 1.0, self.bits + bits, self.seconds + seconds);
+        self.short[0] += truth.values().filter(|&&parts| parts + 1 == min).count() as f64;
         for key in reported {
+            self.short[1] += f64::from(truth.get(key) == Some(&(min - 1)));
             match truth.get(key) {
                 Some(&parts) if parts >= min => self.found += 1.0,
                 Some(_) => self.below += 1.0,
@@ -61,6 +67,15 @@ impl Score {
 
     pub fn predicted(&self) -> f64 {
         self.predicted / self.pairs
+    }
+
+    /// False reports among the keys in a part too few, their prediction, and the lower bounds that failed.
+    pub fn promises(&self) -> [f64; 3] {
+        [
+            self.short[1] / self.short[0],
+            self.short[2] / self.pairs,
+            self.overstated / (self.found + self.below),
+        ]
     }
 
     pub fn cells(&self) -> [String; COLUMNS.len()] {
@@ -103,11 +118,15 @@ pub fn shares<S: Share>(
             };
             bits += figure("bits_per_key") * figure("keys");
             score.predicted += figure("miss_rate") * keys.len() as f64;
+            score.short[2] += figure("false_report_rate") * keys.len() as f64;
             shares.push(share);
         }
         let start = Instant::now();
         let found = recover(&Vec::from_iter(&shares), None, 1)?;
         let seconds = start.elapsed().as_secs_f64();
+        let held: Vec<HashSet<_>> = parts.iter().map(HashSet::from_iter).collect();
+        let count = |key| held.iter().filter(|part| part.contains(key)).count() as u32;
+        score.overstated += found.keys.iter().filter(|found| count(&found.key) < found.lower).count() as f64;
         score.add(
             &parts,
             workload.min,

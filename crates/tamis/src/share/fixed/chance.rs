@@ -18,15 +18,17 @@ pub fn poisson(mean: f64) -> impl Iterator<Item = f64> {
 
 /// `exp(-mean)`.
 pub fn none_of(mean: f64) -> f64 {
-    power(1.0 / (1.0 + mean / f64::from(1 << 24)), 1 << 24)
+    let small = mean / 1024.0;
+    power(1.0 / (1.0 + small * (1.0 + small / 2.0 * (1.0 + small / 3.0 * (1.0 + small / 4.0)))), 1024)
 }
 
-/// A number of such events that is exceeded less than once in 2,000 times.
+/// A number of such events that is seldom exceeded: once in a million times, or in 2,000 of the times
+/// that there is any, since a key may be reported only because there was one.
 pub fn at_most(mean: f64) -> u32 {
-    let mut left = 1.0;
+    let (mut left, seldom) = (1.0, (0.0005 * (1.0 - none_of(mean))).max(1e-6));
     let is_last = |chance| {
         left -= chance;
-        left < 0.0005
+        left < seldom
     };
     poisson(mean).take(1000).position(is_last).map_or((2.0 * mean) as u32, |events| events as u32)
 }

@@ -12,9 +12,11 @@ use super::Shape;
 use crate::{Error, Result};
 
 /// The misses that the search allows among keys in just `min` parts, when every part is full and
-/// `LASTING` of its keys are in all parts.
+/// `LASTING` of its keys are in all parts. On the suite's base workload that gives 0.7%.
 const TARGET: f64 = 0.01;
 const LASTING: f64 = 0.25;
+/// In a smaller filter, a few keys could have all their cells in common.
+const LEAST_KEYS: usize = 100;
 const TRIALS: u32 = 16;
 
 pub fn search(min: u32, capacity: usize) -> Result<Shape> {
@@ -25,7 +27,8 @@ pub fn search(min: u32, capacity: usize) -> Result<Shape> {
         // A line must keep a third more than the 64 bits of a key.
         let least = (85.0 / (f64::from(min) * none_of(load))).ceil() as u32;
         for share_bits in least..=least + 1 {
-            let layout = Layout { places: cells * capacity, share_bits, print_bits, trials: TRIALS };
+            let layout =
+                Layout { places: cells * capacity.max(LEAST_KEYS), share_bits, print_bits, trials: TRIALS };
             let shape = Shape { hashes, layout };
             if best.is_none_or(|best| bits(shape) < bits(best))
                 && shape.width() <= 64
