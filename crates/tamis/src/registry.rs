@@ -22,6 +22,8 @@ impl Default for Registry {
         crate::filter::KINDS.iter().for_each(|kind| (kind.register)(&mut registry));
         registry.add::<crate::filter::DynamicYesNoFilter>();
         registry.add::<crate::sketch::Distinct>();
+        registry.add::<crate::sketch::GatedTable>();
+        registry.add::<crate::sketch::GatedTable<[u8]>>();
         registry.add::<crate::sketch::Persistent>();
         registry.add::<crate::sketch::Quantiles>();
         registry.add::<crate::sketch::Top>();

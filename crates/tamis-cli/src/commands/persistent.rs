@@ -1,6 +1,6 @@
 //! `tamis persistent`.
 
-use std::num::{NonZeroU64, NonZeroUsize};
+use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
 
 use anyhow::Result;
 use tamis_query::share::SharesRead;
@@ -30,6 +30,9 @@ pub struct Args {
     /// How many keys to list [default: 10, or with --min all]
     #[arg(short = 'n', long, value_name = "N", value_parser = positive::<NonZeroUsize>)]
     rows: Option<NonZeroUsize>,
+    /// Count only the last T periods, up to that of the latest record
+    #[arg(long, value_name = "T", value_parser = positive::<NonZeroU32>)]
+    window: Option<NonZeroU32>,
     /// Rank by periods + A x count
     #[arg(long, value_name = "A", default_value = "0")]
     #[arg(value_parser = number("0 or more", |weight| weight.is_finite() && weight >= 0.0))]
@@ -53,6 +56,7 @@ impl Args {
             rows: self.rows.map(NonZeroUsize::get),
             weight: self.weight,
             by: self.by,
+            window: self.window.map(NonZeroU32::get),
         };
         let grouping = Grouping { by: query.by.clone(), every: None, time: query.time.clone() };
         let is_whole = query.min.is_some() && query.rows.is_none();

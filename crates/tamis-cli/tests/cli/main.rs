@@ -21,3 +21,4 @@ mod summaries;
 mod support;
 #[cfg(unix)]
 mod terminal;
+mod window;

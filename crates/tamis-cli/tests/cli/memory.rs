@@ -21,6 +21,8 @@ fn millions_of_keys_keep_to_the_budget_with_and_without_groups() {
     for (question, mebibytes) in [
         ("top -k key", 1),
         ("persistent -k key --every 1s", 16),
+        ("persistent -k key --every 1m --window 100", 4),
+        ("persistent -k key --every 1h --window 50", 64),
         ("top -k key --every 1m", 48),
         ("quantiles --value value --every 1m", 48),
         ("distinct -k key --every 1h --save saved.tamis", 8),

@@ -33,13 +33,19 @@ fn a_match_shows_while_the_stream_is_open() {
 
 #[test]
 fn ctrl_c_on_an_open_stream_prints_the_answer_so_far() {
-    let mut child = start(&Folder::new(), "distinct");
-    // This is far more than pipes and buffers hold, so once it is written the counting has begun.
-    let mut stream = child.stdin.take().unwrap();
-    stream.write_all("a\nb\nc\n".repeat(2_000_000).as_bytes()).unwrap();
-    assert!(
-        Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap().success()
-    );
-    let run = Run::new("distinct", child.wait_with_output().unwrap());
-    assert_eq!(run.says(&["answer so far"]).text(), "3\n");
+    let window = "persistent --format csv -k key --every 1h --window 2";
+    let hours = "time,key\n1700000000,a\n1700003600,a\n";
+    for (line, head, body, answer) in
+        [("distinct", "", "a\nb\nc\n", "3\n"), (window, hours, "1700007200,a\n", "2\ta\n")]
+    {
+        let mut child = start(&Folder::new(), line);
+        // This is far more than pipes and buffers hold, so once it is written the counting has begun.
+        let mut stream = child.stdin.take().unwrap();
+        stream.write_all([head, &body.repeat(2_000_000)].concat().as_bytes()).unwrap();
+        assert!(
+            Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap().success()
+        );
+        let run = Run::new(line, child.wait_with_output().unwrap());
+        assert_eq!(run.says(&["answer so far"]).text(), answer);
+    }
 }

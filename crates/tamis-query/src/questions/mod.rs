@@ -1,6 +1,7 @@
-//! The four questions, a file each.
+//! The questions, a file each.
 
 pub(crate) mod distinct;
 pub(crate) mod persistent;
 pub(crate) mod quantiles;
 pub(crate) mod top;
+mod window;

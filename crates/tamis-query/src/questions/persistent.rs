@@ -28,6 +28,8 @@ pub struct PersistentQuery {
     pub weight: f64,
     /// One answer for each value of this field.
     pub by: Option<String>,
+    /// Count only so many periods, up to that of the latest record.
+    pub window: Option<u32>,
 }
 
 impl PersistentQuery {
@@ -45,7 +47,10 @@ impl PersistentQuery {
         let layout = Layout::with_clock(vec![key_column(key)], clock, &grouping, data.hashing(settings));
         let rows = self.rows.unwrap_or(if self.min.is_some() { usize::MAX } else { Goal::default().rows });
         let goal = Goal { rows, min_periods: self.min.unwrap_or(0), weight: self.weight };
-        engine::run(&Regulars(goal), &layout, data, settings)
+        match self.window {
+            Some(periods) => super::window::run(periods, goal, &layout, data, settings),
+            None => engine::run(&Regulars(goal), &layout, data, settings),
+        }
     }
 }
 

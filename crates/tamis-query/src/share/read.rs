@@ -37,6 +37,7 @@ pub(crate) fn recover(
         (query.time.is_some(), "--time"),
         (query.by.is_some(), "--by"),
         (query.weight > 0.0, "--weight"),
+        (query.window.is_some(), "--window"),
         (settings.save, "--save"),
     ];
     let flag = flags.into_iter().find_map(|(given, flag)| given.then_some(flag)).or(data.selector());

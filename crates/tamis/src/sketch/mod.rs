@@ -1,16 +1,20 @@
 //! Summaries that answer a question about a stream: exactly while that fits, then with bounds.
 
 mod distinct;
+mod gated;
 mod persistent;
 mod quantile;
 mod ranked;
 mod top;
+mod window;
 
 pub use distinct::Distinct;
+pub use gated::{GatedItem, GatedKey, GatedTable, Listing};
 pub use persistent::{Goal, PeriodSet, Persistent, PersistentItem};
 pub use quantile::{Quantiles, Ranks};
 pub use ranked::{Ranking, Shortlist};
 pub use top::{Top, TopItem, Weight, WeightedTop};
+pub use window::PersistentWindow;
 
 use crate::Summary;
 

@@ -8,7 +8,7 @@ use tamis::format::{Reader, replace};
 use tamis::matching::{BlockList, Match};
 use tamis::prelude::*;
 use tamis::share::{DisperseRecorder, ListRecorder, PieRecorder, Recorder, Terms};
-use tamis::sketch::{Distinct, Goal, Persistent, Quantiles, Top, WeightedTop};
+use tamis::sketch::{Distinct, GatedTable, Goal, Persistent, Quantiles, Top, WeightedTop};
 use tamis::{Amount, AnySummary, Error, GroupKey, Groups, Hashing, Registry, Secret};
 
 /// Every kind in every mode, by the name of its golden file.
@@ -78,6 +78,15 @@ pub fn samples() -> Vec<(String, Box<dyn AnySummary>)> {
         samples.push((format!("share-list-{mode}"), Box::new(recorder.finish().unwrap())));
     }
     samples.extend([fixed_share::<PieRecorder>(), fixed_share::<DisperseRecorder>()]);
+    let (mut integers, mut bytes) =
+        (GatedTable::for_integers(250, 60).unwrap(), GatedTable::for_bytes(500, 200, 4).unwrap());
+    for record in 0..400u32 {
+        let key = u64::from(if record % 2 == 0 { record % 14 } else { record });
+        integers.add(&key, 1 + record / 30).unwrap();
+        bytes.add(format!("k{key}").as_bytes(), 1 + record / 30).unwrap();
+    }
+    let gated: [Box<dyn AnySummary>; 2] = [Box::new(integers), Box::new(bytes)];
+    samples.extend(gated.map(|table| (table.kind().into(), table)));
     let mut groups = Groups::new(Hashing::default(), Some("1d".into()));
     groups.insert(GroupKey { period: Some(20_000), name: Some(b"GET".into()) }, &*samples[0].1);
     samples.extend([("bloom".into(), Box::new(bloom) as _), ("groups".into(), Box::new(groups) as _)]);

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use tamis::AnySummary;
 use tamis::format::{Reader, Writer};
-use tamis::sketch::{Distinct, Persistent, Quantiles, Top, WeightedTop};
+use tamis::sketch::{Distinct, GatedTable, Persistent, Quantiles, Top, WeightedTop};
 
 use crate::container::{read, samples};
 
@@ -73,6 +73,10 @@ fn exercise(summary: &mut dyn AnySummary) {
     } else if let Some(persistent) = summary.downcast_mut::<Persistent>() {
         (0..100).for_each(|key| persistent.add(key, key));
         persistent.items();
+    } else if let Some(table) = summary.downcast_mut::<GatedTable>() {
+        (0..300).for_each(|key| drop(table.add(&(key % 50), 10 + key as u32 / 20)));
+    } else if let Some(table) = summary.downcast_mut::<GatedTable<[u8]>>() {
+        (0..300).for_each(|key| drop(table.add(&[key as u8 % 50; 3], 10 + key / 20)));
     } else if let Some(quantiles) = summary.downcast_mut::<Quantiles>() {
         quantiles.add(1.0).unwrap();
         quantiles.quantile(0.5).unwrap();

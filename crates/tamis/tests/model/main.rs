@@ -2,10 +2,12 @@
 
 mod container;
 mod damage;
+mod gated;
 mod keys;
 mod persistent;
 mod quantiles;
 mod top;
+mod window;
 
 use fastrand::Rng;
 use tamis::prelude::*;

@@ -13,6 +13,7 @@ use bounded::Bounded;
 use exact::Exact;
 pub use goal::Goal;
 pub use set::PeriodSet;
+pub(super) use set::ones;
 use view::View;
 
 use super::Budgeted;

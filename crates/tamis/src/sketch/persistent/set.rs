@@ -172,7 +172,7 @@ pub(super) fn window_words(first: i64, bits: u64) -> impl DoubleEndedIterator<It
 }
 
 /// The positions of the set bits, lowest first.
-fn ones(bits: u64) -> impl Iterator<Item = u32> {
+pub(crate) fn ones(bits: u64) -> impl Iterator<Item = u32> {
     let nonzero = |bits: u64| (bits != 0).then_some(bits);
     std::iter::successors(nonzero(bits), move |bits| nonzero(bits & (bits - 1))).map(u64::trailing_zeros)
 }
