@@ -37,6 +37,7 @@ pub const LOW: Workload = Workload { name: "low", min: 10, ..BASE };
 pub const BIG: Workload = Workload { name: "big", keys: 1_000_000, scale: 400_000, ..BASE };
 pub const LONG: Workload =
     Workload { name: "long", parts: 1000, min: 400, keys: 1_000_000, scale: 200_000, cap: 1000, ..BASE };
+pub const LONG_RUNS: Workload = Workload { name: "long-runs", runs: true, ..LONG };
 pub const UNEVEN: Workload = Workload { name: "uneven", spread: 100.0, ..BASE };
 
 /// The keys of each part, by rank, and the generator that made them.

@@ -33,7 +33,8 @@ where
         }
         for listing in [Listing::Certain, Listing::Likely, Listing::Possible] {
             let list = table.list(min, listing);
-            let right = list.items.iter().filter(|item| truth[&item.key].0 >= min).count();
+            let right =
+                list.items.iter().filter(|item| truth.get::<K::Owned>(&item.key).unwrap().0 >= min).count();
             assert!(listing != Listing::Certain || right == list.items.len());
             assert!(listing != Listing::Possible || list.complete == (ceiling < min));
             assert!(!list.complete || right == truth.values().filter(|(count, _)| *count >= min).count());

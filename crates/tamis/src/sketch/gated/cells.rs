@@ -144,43 +144,66 @@ impl Cells {
         let before = old(self.counter::<F>(places[0])).min(old(self.counter::<F>(places[1])));
         let [_, count, err] = self.bucket::<F>(bucket);
         let price = (0..SLOTS).fold(u32::MAX, |least, at| least.min(2 * count[at].into() + err[at].into()));
-        if before < price || !self.admit::<F, K>(key, hash, bucket, before, hash_of) {
+        let admitted = before >= price && {
+            let at = self.weakest::<F>(bucket, 0);
+            self.yields(self.slot::<F>(bucket, at), before)
+                && self.admit::<F, K>(key, hash, (bucket, at), before, hash_of)
+        };
+        if !admitted {
             self.raise::<F>(places, before, before + 1);
         }
     }
 
-    /// Gives the key an empty slot, or that of the weakest key if it is far enough ahead of it.
+    /// The slot with the least claim to stay, of those with a count of at least `least`, if any has.
+    #[inline(always)]
+    fn weakest<F: Field>(&self, bucket: usize, least: u32) -> usize {
+        let [last, count, err] = self.bucket::<F>(bucket);
+        let mut claims = [0; SLOTS];
+        for (at, claim) in claims.iter_mut().enumerate() {
+            let (count, err): (u32, u32) = (count[at].into(), err[at].into());
+            *claim = if count < least { u32::MAX } else { 2 * count + err.min(32 * count) };
+        }
+        let weakest = claims.iter().fold(u32::MAX, |weakest, &claim| weakest.min(claim));
+        let age = |at: usize| last[at].into() << 4 | at as u32 | u32::from(claims[at] != weakest) << 31;
+        (0..SLOTS).fold(u32::MAX, |oldest, at| oldest.min(age(at))) as usize % SLOTS
+    }
+
+    /// Whether a slot is given up to a key with at most `before` earlier periods. An empty one always is.
+    #[inline(always)]
+    fn yields(&self, Slot { last, count, err }: Slot, before: u32) -> bool {
+        (last != self.now) & (before >= 2 * count + err)
+    }
+
+    /// Gives the key a slot that yields, unless the store has no room for it.
     #[inline(never)]
     fn admit<F: Field, K: Stored + ?Sized>(
         &mut self,
         key: &K,
         hash: u64,
-        bucket: usize,
+        (bucket, mut at): (usize, usize),
         before: u32,
         hash_of: impl Fn(&K) -> u64,
     ) -> bool {
-        let slots: [Slot; SLOTS] = std::array::from_fn(|at| self.slot::<F>(bucket, at));
-        let used = slots.iter().take_while(|slot| slot.count > 0).count();
-        let (at, err) = if used < SLOTS && self.store.has_room(key.cost(), 0) {
-            (used, if self.crowded { before } else { 0 })
+        let is_empty = self.slot::<F>(bucket, at).count == 0;
+        let err = if is_empty && self.store.has_room(key.cost(), 0) {
+            if self.crowded { before } else { 0 }
         } else {
-            self.crowded |= used < SLOTS;
-            let weakness = |&at: &usize| {
-                let Slot { last, count, err } = slots[at];
-                u64::from(2 * count + err.min(32 * count)) << 32 | u64::from(last)
-            };
-            let Some(at) = (0..used).min_by_key(weakness) else { return false };
-            let (Slot { last, count, err }, victim) =
-                (slots[at], K::behind(&self.words[bucket][at], &self.store));
-            if last == self.now || before < 2 * count + err || !self.store.has_room(key.cost(), victim.cost())
-            {
+            if is_empty {
+                (self.crowded, at) = (true, self.weakest::<F>(bucket, 1));
+            }
+            let slot @ Slot { count, err, .. } = self.slot::<F>(bucket, at);
+            if count == 0 || !self.yields(slot, before) {
+                return false;
+            }
+            let victim = K::behind(&self.words[bucket][at], &self.store);
+            if !self.store.has_room(key.cost(), victim.cost()) {
                 return false;
             }
             let (places, freed) = (self.places::<F>(hash_of(victim)), victim.cost());
             self.store.live -= freed;
             self.raise::<F>(places, count + err, count + err);
             self.set::<F>(bucket, at, Slot { last: 0, count: 0, err: 0 });
-            (at, before)
+            before
         };
         if self.store.is_at_end(key.cost()) {
             let buckets = bytemuck::cast_slice::<_, Bucket<F>>(&self.buckets);

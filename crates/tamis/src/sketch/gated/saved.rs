@@ -63,7 +63,8 @@ impl<K: GatedKey + ?Sized> Summary for GatedTable<K> {
             check(table.counters().all(|counter| old(counter) < now), "a counter is out of range")?;
             let slots: Vec<_> = table.slots().map(|(_, slot)| slot).collect();
             for (at, &Slot { last, count, err }) in slots.iter().enumerate() {
-                let in_order = count == 0 || at % SLOTS == 0 || slots[at - 1].count > 0;
+                let in_order =
+                    if count == 0 { last == 0 } else { at % SLOTS == 0 || slots[at - 1].count > 0 };
                 check(in_order && count.saturating_add(err) <= last && last <= now, "a slot is malformed")?;
                 if count > 0 {
                     let (key, cells) = (K::read(from)?, &mut table.cells);

@@ -67,6 +67,9 @@ impl PersistentWindow {
             return Err(Error::Invalid(format!("a window has 1 to {most} periods, not {periods}")));
         }
         let rows = Rows::new(periods, 0);
+        // Lists that grew step by step would leave holes in the heap. Room costs nothing until it is used.
+        let room = memory.min(256 << 20);
+        let keys = room / (OVERHEAD + 2 * rows.row_size());
         Ok(Self {
             hashing: Hashing::default(),
             periods,
@@ -74,9 +77,9 @@ impl PersistentWindow {
             earliest: i64::MAX,
             now: i64::MIN,
             index: Table::with_limit(usize::MAX),
-            names: Names::default(),
-            seen: rows.clone(),
-            missed: rows.clone(),
+            names: Names::with_capacity(keys, room),
+            seen: rows.with_room(keys),
+            missed: rows.with_room(keys),
             gate: rows,
             evictions: VecDeque::new(),
         })
@@ -192,7 +195,8 @@ impl PersistentWindow {
             let (lower, upper) = self.bounds(row);
             (lower > 0).then(|| (lower as u32, upper as u32, row as u32, self.cost(key) as u32))
         };
-        let mut live: Vec<_> = self.names.iter().enumerate().filter_map(entry).collect();
+        let mut live = Vec::with_capacity(self.seen.len());
+        live.extend(self.names.iter().enumerate().filter_map(entry));
         let fitting = |keys: &[(u32, u32, u32, u32)], mut room: usize| {
             keys.iter().map_while(|key| room.checked_sub(key.3 as usize).map(|left| room = left)).count()
         };

@@ -15,6 +15,11 @@ impl Rows {
         Self { words: vec![0; len * stride], periods: periods.into(), stride }
     }
 
+    /// No rows of the same shape, with room for so many.
+    pub fn with_room(&self, rows: usize) -> Self {
+        Self { words: Vec::with_capacity(rows * self.stride), ..*self }
+    }
+
     pub fn len(&self) -> usize {
         self.words.len() / self.stride
     }
