@@ -18,8 +18,8 @@ use crate::key::mix;
 use crate::table::Table;
 use crate::{Error, Hashing, Key, Result};
 
-/// A key's slots in the index while that doubles, its name's overhead, and its place in an eviction.
-const OVERHEAD: usize = 56 + Names::OVERHEAD + 16;
+/// A key's slots in the index while that doubles, its name's overhead, and its places in an eviction and a ranking.
+const OVERHEAD: usize = 56 + Names::OVERHEAD + 16 + size_of::<Candidate<u64>>();
 
 /// The keys seen in the most of the last so many periods, up to the latest that a record was in.
 /// Records may come in any order. It is exact while the keys of the window fit the budget, its bounds
