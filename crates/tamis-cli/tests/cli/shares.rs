@@ -123,6 +123,11 @@ fn shares_of_real_logs_give_the_keys_that_the_logs_do() {
         ("web/apache_combined.log.gz --every 1h -k ip,agent", 10),
         ("web/apache_combined.log.gz --every 1d", 2),
         ("web/apache_combined.log.gz --every 1d -k referrer", 3),
+        ("web/shop_access.log.gz --every 1m", 4),
+        ("logs/mac_system.log -k 5 --every 1h", 10),
+        ("csv/earthquakes.csv.gz -k Source -t DateTime --every 1d", 100),
+        ("csv/taxis.csv.gz -k pickup_zone -t pickup --every 1h", 150),
+        ("csv/birdstrikes.csv.gz -k 'Airport Name' -t 'Flight Date' --every 7d", 200),
     ] {
         let folder = Folder::new();
         let truth = rows(folder.run(&format!("persistent {data}/{log} --min 1 --output json")));
