@@ -233,5 +233,5 @@ impl<K: GatedKey + ?Sized> GatedTable<K> {
 
 /// The lower bound, the guess and the upper bound. A crowded gate inflates `err`, so the guess caps it.
 fn figures(Slot { count, err, .. }: Slot) -> [u32; 3] {
-    [count, count + (3 * err / 4).min(count / 4), count + err]
+    [count, count + ((3 * err + 2) / 4).min(count / 4), count + err]
 }
