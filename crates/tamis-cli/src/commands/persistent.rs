@@ -126,18 +126,21 @@ impl View for PersistentView<'_> {
     }
 }
 
-fn note_shares(SharesRead { shares, min, unsolved }: SharesRead, exact: bool) {
+fn note_shares(SharesRead { shares, planned, min, unsolved }: SharesRead, exact: bool) {
     if shares < min as usize {
         let shares = counted(shares as u64, "share");
         notes::note(format_args!("only {shares} came, and a key must be in {min} to be listed"));
     } else if !exact {
         notes::note("a count from shares is never too low, and may be too high");
     }
+    if unsolved > 0 && shares > 2 * planned as usize {
+        notes::note(format_args!(
+            "{shares} shares came where {planned} were planned, which raises the misses; see `share --parts`"
+        ));
+    }
     if unsolved > 0 {
         let groups = counted(unsolved, "group");
-        notes::note(format_args!(
-            "{groups} of entries gave no key, so keys may be missing: seldom more than one for each"
-        ));
+        notes::note(format_args!("{groups} of entries gave no key, so keys may be missing"));
     }
 }
 

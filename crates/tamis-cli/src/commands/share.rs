@@ -110,7 +110,12 @@ fn report(written: &Written, out: &str, min: u32) {
     }
     let percent = |name| {
         let rates = written.shares.iter().map(|facts| figure(facts, name));
-        rounded(100.0 * rates.sum::<f64>() / written.shares.len().max(1) as f64, 2)
+        let percent = 100.0 * rates.sum::<f64>() / written.shares.len().max(1) as f64;
+        if percent > 0.0 && percent < 0.0001 {
+            "under 0.0001".into()
+        } else {
+            rounded(percent, 2).to_string()
+        }
     };
     notes::note(format_args!(
         "predicted: {}% of the keys in just {} are missed, and {}% of those in one fewer are reported",

@@ -109,9 +109,25 @@ fn a_rotated_log_adds_to_the_periods_that_it_shares() {
     share(log("192.0.2.2", 5..11)).says(&["1 of them also"]);
     share(log("192.0.2.2", 5..12));
     assert_eq!(folder.run("persistent hours").text(), "7\t192.0.2.2\n6\t192.0.2.1\n");
+    let crowd = (0..20_000).map(|key| log(&format!("10.0.{}.{}", key >> 8, key & 255), 0..1));
+    share(crowd.collect()).says(&["1 of them also"]);
+    assert_eq!(folder.run("persistent hours").text(), "7\t192.0.2.2\n6\t192.0.2.1\n");
     folder.pipe(log("192.0.2.3", 0..6), "share --every 1h --min 5 -o hours").fails(&["cannot add to"]);
+    folder.pipe(log("192.0.2.3", 0..6), "share --every 2h --min 6 --name b -o hours").fails(&["1h and 2h"]);
     folder.pipe(log("192.0.2.3", 0..6), "share --every 2h --min 6 --name b -o longer").exits(0);
     folder.run("persistent hours longer").fails(&["1h and 2h"]);
+}
+
+#[test]
+fn a_file_is_one_part_however_it_is_named() {
+    let folder = Folder::with("a.txt", "key\n");
+    for path in ["a.txt", "./a.txt"] {
+        folder.run(&format!("share {path} --every file --min 1 -o shares")).exits(0);
+    }
+    assert_eq!(folder.run("persistent shares").text(), "1\tkey\n");
+    folder.run("persistent shares --window 3").fails(&["--window"]);
+    folder.write("a.txt", "other\n");
+    folder.run("share a.txt --every file --min 1 -o shares").fails(&["other keys", "--name"]);
 }
 
 #[test]

@@ -14,6 +14,8 @@ use crate::{Answer, Data, Error, Group, Periods, PersistentQuery, PersistentRow,
 pub struct SharesRead {
     /// How many there were.
     pub shares: usize,
+    /// The fewest that any of them was planned for.
+    pub planned: u32,
     /// The fewest that a listed key is in.
     pub min: u32,
     /// See [`Recovered::unsolved`](tamis::share::Recovered::unsolved).
@@ -86,6 +88,7 @@ fn decode<S: Share>(
     let min = query.min.map_or(shares[0].terms().min, |min| min.try_into().unwrap_or(u32::MAX));
     let found = tamis::share::recover(&Vec::from_iter(&shares), Some(min), settings.threads)
         .map_err(|cause| Error::Saved { path: data.saved()[0].clone(), cause: cause.to_string() })?;
+    let planned = shares.iter().map(|share| share.terms().parts).min().unwrap_or_default();
     let row = |RecoveredKey { key, parts, lower }| {
         let (periods, mut seen) = (parts.len() as u64, tamis::sketch::PeriodSet::default());
         parts.into_iter().for_each(|part| _ = seen.insert(part.into()));
@@ -112,6 +115,6 @@ fn decode<S: Share>(
         periods: Some(Periods::named(shares.iter().map(|share| share.terms().name.clone()).collect())),
         groups: vec![Group { period: None, name: None, records: 0, rows }],
         summary: None,
-        shares: Some(SharesRead { shares: shares.len(), min, unsolved: found.unsolved }),
+        shares: Some(SharesRead { shares: shares.len(), planned, min, unsolved: found.unsolved }),
     })
 }

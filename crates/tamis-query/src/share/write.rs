@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use tamis::format::Lock;
 use tamis::share::{Recorder, Share, Terms};
-use tamis::{Fact, Facts, Hashing};
+use tamis::{Facts, Hashing};
 use tamis_input::{Batch, Input, Tally};
 
 use super::{Method, read, with_share};
@@ -76,6 +76,12 @@ impl ShareQuery {
         let labels = clock.clone().map(|clock| Periods::new(clock, (0, 0), Some(input)));
         let recorder = |period| {
             let label = labels.as_ref().map(|labels| labels.label(period));
+            // A file is the same part however its path is typed.
+            let whole_path = label
+                .as_ref()
+                .filter(|_| self.every == Some(Every::File))
+                .and_then(|path| std::fs::canonicalize(path).ok());
+            let label = whole_path.map(|path| path.display().to_string()).or(label);
             let usual =
                 Terms::new(Vec::from_iter(self.name.iter().cloned().chain(label)).join(" "), self.min);
             let period = clock.as_ref().filter(|clock| clock.every != Every::File).map(Clock::name);
@@ -101,7 +107,7 @@ impl ShareQuery {
         }
         check_periods(all.len())?;
 
-        let periods = all.len() as u32;
+        let periods = all.len().max(shares_in(out).take(MOST_PERIODS).count()) as u32;
         let finished = pass::spread(all.into_values().collect(), settings.threads, |mut recorder| {
             recorder.expect_parts(periods);
             recorder.finish()
@@ -168,6 +174,14 @@ fn place<S: Share>(shares: &mut [S], folder: &Path) -> Result<(Vec<PathBuf>, usi
     std::fs::create_dir_all(folder).map_err(|error| tamis::Error::from(error).in_file(folder))?;
     let lock = Lock::acquire(&folder.join(".shares"))?;
     let (mut paths, mut taken, mut joined) = (Vec::new(), HashSet::new(), 0);
+    let refuse = |path: &Path, cause: String| {
+        Error::Usage(format!("cannot add to {}: {cause}\nOr name another folder.", path.display()))
+    };
+    if let (Some(new), Some(path)) = (shares.first(), shares_in(folder).next())
+        && let Ok(old) = read::load::<S>(&path, new.hashing().secret())
+    {
+        old.check_fits(new).map_err(|cause| refuse(&path, cause.to_string()))?;
+    }
     for share in shares {
         let path = folder.join(file_name(&share.terms().name));
         if !taken.insert(path.clone()) {
@@ -175,17 +189,27 @@ fn place<S: Share>(shares: &mut [S], folder: &Path) -> Result<(Vec<PathBuf>, usi
         }
         if path.exists() {
             let mut both = read::load::<S>(&path, share.hashing().secret())?;
-            let fault = |cause| format!("cannot add to {}: {cause}\nName another folder.", path.display());
-            both.merge(share).map_err(|cause| Error::Usage(fault(cause)))?;
-            let keys =
-                |share: &S| share.facts().into_iter().find(|fact| matches!(fact, ("keys", Fact::Count(_))));
-            if keys(&both) != keys(share) {
-                (*share, joined) = (both, joined + 1);
+            if both.to_bytes() != share.to_bytes() {
+                if share.terms().period.is_none() {
+                    return Err(refuse(
+                        &path,
+                        "it is the share of that file when it held other keys; remove it, or give a --name"
+                            .into(),
+                    ));
+                }
+                both.merge(share).map_err(|cause| refuse(&path, cause.to_string()))?;
+                joined += usize::from(both.to_bytes() != share.to_bytes());
+                *share = both;
             }
         }
         paths.push(path);
     }
     Ok((paths, joined, Some(lock)))
+}
+
+fn shares_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    let paths = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    paths.filter(|path| path.extension().is_some_and(|extension| extension == "tamis"))
 }
 
 /// A name that every system allows. Of a long one, the end is kept.

@@ -64,7 +64,7 @@ pub trait Recorder: Sized + Send {
 pub struct Recovered {
     /// Those in the most parts first, ties by key.
     pub keys: Vec<RecoveredKey>,
-    /// How many tags were in enough shares to be those of a persistent key, and gave none. Each may hide one, and seldom more.
+    /// How many tags were in enough shares to be those of a persistent key, and gave none. Each may hide keys.
     pub unsolved: u64,
     /// Whether the shares held whole keys, so that no key is missing and every count is right.
     pub exact: bool,

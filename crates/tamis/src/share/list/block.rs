@@ -24,6 +24,8 @@ const DOUBT: f64 = 0.001;
 pub struct Part<'a> {
     /// The position of the share among those that are decoded.
     pub position: u32,
+    /// That share has other lists of the class, with the same code.
+    pub is_split: bool,
     pub list: &'a List,
     pub code: Code,
 }
@@ -209,20 +211,22 @@ impl<'a> Blocks<'a> {
                 Some(share) => {
                     *share |= TAKEN;
                     holders.push(part.position);
+                    strangers += range.len() - 1;
                 }
                 None => strangers += range.len(),
             }
             narrowest = narrowest.min(widths.share);
         }
+        holders.sort_unstable();
+        holders.dedup();
         if holders.len() >= self.min as usize {
-            holders.sort_unstable();
             let lower = (holders.len() as u32).saturating_sub(echoes(strangers, narrowest)).max(1);
             report(key.into(), holders, lower);
         }
     }
 }
 
-/// The most entries of other keys that may pass for a key's own, if `strangers` with its prefix did not.
+/// The most entries of other keys that may pass for a key's own, beside `strangers` others with its prefix.
 /// Each passes once in `2^bits`, so their number is negative binomial.
 fn echoes(strangers: usize, bits: u32) -> u32 {
     let (echo, failed) = (0.5f64.powi(bits as i32), strangers as f64 + 1.0);

@@ -26,13 +26,15 @@ pub fn decode(shares: &[&ListShare], min: u32, threads: usize) -> Recovered {
         .map(|(key, parts)| RecoveredKey { key: key.clone(), lower: parts.len() as u32, parts })
         .collect();
     let mut all = Recovered { keys, unsolved: 0, exact: true };
-    for class in BTreeSet::from_iter(shares.iter().flat_map(|share| share.lists.keys().copied())) {
+    for class in BTreeSet::from_iter(shares.iter().flat_map(|share| share.lists.keys().map(|key| key.0))) {
         let whole = is_whole(class, terms.min);
-        let parts = (0..).zip(shares).filter_map(|(position, share)| {
-            let list = share.lists.get(&class)?;
-            let code =
-                Code::new(share.terms.index(), class.words(), if whole { 0 } else { list.widths.share });
-            Some(Part { position, list, code })
+        let parts = (0..).zip(shares).flat_map(|(position, share)| {
+            let is_split = share.lists_of(class).count() > 1;
+            share.lists_of(class).map(move |list| {
+                let code =
+                    Code::new(share.terms.index(), class.words(), if whole { 0 } else { list.widths.share });
+                Part { position, is_split, list, code }
+            })
         });
         let parts = parts.sorted_by_key(|part| part.list.widths.prefix).collect_vec();
         if parts.len() < min as usize {

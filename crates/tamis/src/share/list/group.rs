@@ -45,6 +45,14 @@ impl Member<'_> {
         words[self.start..][..self.len * self.stride()].chunks_exact(self.stride())
     }
 
+    /// Whether no other list of its share is among those `counted`, to which it adds itself.
+    #[inline]
+    fn is_first(&self, counted: &mut Vec<u32>) -> bool {
+        let is_first = !self.part.is_split || !counted.contains(&self.part.position);
+        counted.extend((is_first && self.part.is_split).then_some(self.part.position));
+        is_first
+    }
+
     /// Which of its entries is that of `key`.
     #[inline]
     fn find(&self, words: &[u64], key: &[u64]) -> Option<usize> {
@@ -133,7 +141,8 @@ impl<'a> Group<'a> {
 
     /// How many parts have an entry in it.
     pub fn parts(&self) -> u32 {
-        self.entries.members.len() as u32
+        let mut counted = Vec::new();
+        self.entries.members.iter().filter(|member| member.is_first(&mut counted)).count() as u32
     }
 
     /// Whether enough entries are left for another persistent key.
@@ -230,14 +239,19 @@ impl<'a> Group<'a> {
     /// The evidence for `key`, and how many parts it matches.
     fn weigh(&self, key: &[u64]) -> (i64, usize) {
         let (Entries { members, words }, mut evidence, mut matches) = (&self.entries, 0, 0);
+        let (mut counted, mut echoed) = (Vec::new(), 0);
         for member in members.iter().filter(|member| member.find(words, key).is_some()) {
+            // Two lists of one share give the same equations.
+            if !member.is_first(&mut counted) {
+                echoed += 1;
+                continue;
+            }
             evidence += i64::from(member.part.list.widths.share) * BIT
                 - if member.len > 1 { log2(member.len) } else { 0 };
             matches += 1;
         }
-        let choices = self.factorials[members.len()]
-            - self.factorials[matches]
-            - self.factorials[members.len() - matches];
+        let all = members.len() - echoed;
+        let choices = self.factorials[all] - self.factorials[matches] - self.factorials[all - matches];
         (evidence - choices - i64::from(self.unknown()) * BIT, matches)
     }
 }

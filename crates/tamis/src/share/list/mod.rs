@@ -36,7 +36,8 @@ const HEAD: Tag = *b"head";
 #[derive(Clone, Debug)]
 pub struct ListShare {
     terms: Terms,
-    lists: BTreeMap<Class, List>,
+    /// A class has several only after a merge.
+    lists: BTreeMap<(Class, Widths), List>,
     long: BTreeSet<Vec<u8>>,
 }
 
@@ -55,29 +56,25 @@ fn sorted_list(widths: Widths, mut entries: Vec<u64>) -> List {
     List::new(widths, sorted.iter().map(|entry| (entry[0], &entry[1..])))
 }
 
-/// The union of two lists of one part. An entry that both have is taken for the same key.
-fn union(class: Class, terms: &Terms, lists: [&List; 2]) -> List {
-    if is_whole(class, terms.min) {
-        let keys = lists
-            .into_iter()
-            .flat_map(|list| list.entries().map(move |entry| decode::whole_key(class, list, entry)));
-        return recorder::list_of(class, terms, keys);
-    }
-    let least = |width: fn(Widths) -> u32| width(lists[0].widths).min(width(lists[1].widths));
-    let widths = Widths { prefix: least(|widths| widths.prefix), share: least(|widths| widths.share) };
+/// The union of two lists with the same widths. An entry that both have is taken for the same key.
+fn union(lists: [&List; 2]) -> List {
     let [ours, theirs] = lists.map(|list| {
-        let prefix = |entry: rice::Cursor| entry.prefix >> (list.widths.prefix - widths.prefix);
-        list.entries()
-            .map(move |entry| {
-                Vec::from_iter([prefix(entry)].into_iter().chain(list.share(entry.at, widths.share)))
-            })
-            .sorted_unstable()
+        let words =
+            |entry: rice::Cursor| [entry.prefix].into_iter().chain(list.share(entry.at, list.widths.share));
+        list.entries().map(move |entry| Vec::from_iter(words(entry))).sorted_unstable()
     });
-    sorted_list(widths, ours.merge_join_by(theirs, Ord::cmp).flat_map(|entry| entry.into_left()).collect())
+    sorted_list(
+        lists[0].widths,
+        ours.merge_join_by(theirs, Ord::cmp).flat_map(|entry| entry.into_left()).collect(),
+    )
 }
 
 impl ListShare {
-    /// How many keys it stands for.
+    fn lists_of(&self, class: Class) -> impl Iterator<Item = &List> {
+        self.lists.iter().filter(move |(key, _)| key.0 == class).map(|(_, list)| list)
+    }
+
+    /// How many keys it stands for. After a merge, one that both sides had may count twice.
     pub fn len(&self) -> usize {
         self.lists.values().map(|list| list.len).sum::<usize>() + self.long.len()
     }
@@ -110,25 +107,36 @@ impl Summary for ListShare {
     fn facts(&self) -> Facts {
         let (mut bytes, mut misses, mut false_reports) =
             (self.long.iter().map(Vec::len).sum::<usize>(), 0.0, 0.0);
-        for (&class, list) in &self.lists {
+        for (&(class, widths), list) in &self.lists {
+            // All the lists of a class bring strangers.
+            let scaled = |other: &List| {
+                other.len as f64 * 2f64.powi(widths.prefix as i32 - other.widths.prefix as i32)
+            };
+            let keys = self.lists_of(class).map(scaled).sum::<f64>() as usize;
             let (rates, weight) =
-                (list.widths.predict(class, list.len, &self.terms), list.len as f64 / self.len() as f64);
+                (widths.predict(class, keys, &self.terms), list.len as f64 / self.len() as f64);
             (misses, false_reports) = (misses + weight * rates.0, false_reports + weight * rates.1);
             bytes += list.bytes().len();
         }
         self.terms.facts(self.len() as u64, bytes, misses, false_reports)
     }
 
-    /// Joins two shares of the same part, as from two collectors. It keeps the shorter prefixes, so
-    /// collisions grow with the keys.
+    /// Joins two shares of the same part, as from two collectors, and loses nothing. Lists whose entries
+    /// differ in width stay side by side.
     fn merge(&mut self, other: &Self) -> Result<()> {
         self.terms.check_same(&other.terms)?;
-        for (&class, theirs) in &other.lists {
-            let list = self
-                .lists
-                .get(&class)
-                .map_or_else(|| theirs.clone(), |ours| union(class, &self.terms, [ours, theirs]));
-            self.lists.insert(class, list);
+        for (&(class, widths), theirs) in &other.lists {
+            let list = if is_whole(class, self.terms.min) {
+                let lists = self.lists_of(class).chain([theirs]);
+                let keys = lists
+                    .flat_map(|list| list.entries().map(move |entry| decode::whole_key(class, list, entry)));
+                let all = recorder::list_of(class, &self.terms, keys);
+                self.lists.retain(|other, _| other.0 != class);
+                all
+            } else {
+                self.lists.get(&(class, widths)).map_or_else(|| theirs.clone(), |ours| union([ours, theirs]))
+            };
+            self.lists.insert((class, list.widths), list);
         }
         self.long.extend(other.long.iter().cloned());
         self.terms.parts = self.terms.parts.max(other.terms.parts);
@@ -139,7 +147,7 @@ impl Summary for ListShare {
     fn write<'a>(&'a self, file: &mut Writer<'a>) {
         let mut head = self.terms.encode();
         head.size(self.lists.len());
-        for (class, list) in &self.lists {
+        for ((class, _), list) in &self.lists {
             head.number(class.number()).size(list.len).number(list.widths.prefix).number(list.widths.share);
             head.number(list.low).bytes(list.bytes());
         }
@@ -169,7 +177,7 @@ impl Summary for ListShare {
                 };
                 check(shares.contains(&widths.share), "the shares of a list are out of range")?;
                 let list = List::over(widths, len, from.number()?, from.bytes()?.into())?;
-                check(lists.insert(class, list).is_none(), "a list comes twice")?;
+                check(lists.insert((class, widths), list).is_none(), "a list comes twice")?;
             }
             let long = (0..from.count()?).map(|_| from.bytes().map(Vec::from)).collect::<Result<_>>()?;
             Ok(Self { terms, lists, long })

@@ -14,7 +14,7 @@ const LEAST_SHARE: u32 = 3;
 pub const TRIALS: u32 = 256;
 
 /// The two parts of an entry.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Widths {
     pub prefix: u32,
     pub share: u32,

@@ -133,10 +133,9 @@ impl Recorder for ListRecorder {
         let Self { terms, classes, long, .. } = self;
         terms.check()?;
         let slack = |class| self.slack.unwrap_or_else(|| slack(class, &terms));
-        let lists = classes
-            .into_iter()
-            .map(|(class, keys)| (class, keys.into_list(class, &terms, slack(class))))
-            .collect();
+        let lists =
+            classes.into_iter().map(|(class, keys)| (class, keys.into_list(class, &terms, slack(class))));
+        let lists = lists.map(|(class, list)| ((class, list.widths), list)).collect();
         Ok(ListShare { terms, lists, long })
     }
 }

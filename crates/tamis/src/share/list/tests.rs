@@ -136,6 +136,27 @@ fn two_keys_with_one_prefix_in_the_same_parts_are_found_beside_strangers() {
 }
 
 #[test]
+fn joining_a_small_share_and_a_large_one_loses_no_key_and_breaks_no_bound() {
+    for min in [5, 10, 40] {
+        let mut parts = workload(2, integer, |_| 0);
+        let mut shares = shares_of(&parts, min, None);
+        // Some of the same keys again, and in a few parts many new ones.
+        let more = |(at, keys): (u64, &Vec<_>)| match at % 10 {
+            0 => Vec::from_iter((0..30_000).map(|key| integer(at << 32 | key))),
+            _ => keys[..if at % 2 == 0 { 8 } else { 400 }].to_vec(),
+        };
+        let more = (0..).zip(&parts).map(more).collect_vec();
+        shares
+            .iter_mut()
+            .zip(shares_of(&more, min, None))
+            .for_each(|(share, other)| share.merge(&other).unwrap());
+        parts.iter_mut().zip(more).for_each(|(keys, more)| keys.extend(more));
+        let (missed, persistent, _) = check(&parts, &shares, min);
+        assert!(missed <= persistent / 200, "{missed} of {persistent} at {min}");
+    }
+}
+
+#[test]
 fn order_repeats_and_collectors_make_no_difference() {
     for min in [2, 40] {
         let mut parts = workload(1, mixed, |_| 0);
@@ -157,7 +178,7 @@ fn order_repeats_and_collectors_make_no_difference() {
             assert!(share.to_bytes() == other.to_bytes());
         }
         let (missed, persistent, _) = check(&all, &shares, min);
-        assert!(missed <= persistent / 50, "{missed}");
+        assert!(missed <= persistent / 1000, "{missed}");
         assert!(
             shares[0].clone().merge(&shares[1]).is_err()
                 && recover(&[&shares[0], &shares[0]], None, 1).is_err()
