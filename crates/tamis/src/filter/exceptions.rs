@@ -14,8 +14,8 @@ const LEAST_BUDGET: usize = 4096;
 const MOST_BUDGET: usize = 1 << 34;
 /// Under a budget, the most keys that share their first hash with another.
 const MOST_TWINS: usize = 8;
-/// What a key takes under a budget: its slot in a table at 3/4 load, its place in the ring and its byte.
-const BYTES_PER_KEY: usize = 31;
+/// What a key takes under a budget: its slot in a table at 3/4 load, its place in the ring and two bytes of use bits.
+const BYTES_PER_KEY: usize = 32;
 
 /// The keys that a filter must not match, by their hash under its hashing and a second one.
 ///
@@ -117,14 +117,14 @@ impl Exceptions {
         self.evictions
     }
 
-    /// Holds it to `bytes`, taken as 4 KiB to 16 GiB: a key for every 31 bytes. Beyond that, a new
+    /// Holds it to `bytes`, taken as 4 KiB to 16 GiB: a key for every 32 bytes. Beyond that, a new
     /// key takes the place of one that has not been asked for lately.
     pub fn set_budget(&mut self, bytes: usize) {
         let most =
             (bytes.clamp(LEAST_BUDGET, MOST_BUDGET) - MOST_TWINS * size_of::<Identity>()) / BYTES_PER_KEY;
         let ring =
             self.identities().into_iter().filter(|&key| self.in_table(key)).map(|key| key[0]).collect();
-        self.clock = Some(Clock { most, ring, used: (0..most).map(|_| AtomicU8::new(0)).collect() });
+        self.clock = Some(Clock { most, ring, used: (0..2 * most).map(|_| AtomicU8::new(0)).collect() });
         self.evict_down_to(most);
         if let Some(Clock { ring, .. }) = &mut self.clock {
             ring.shrink_to(most);
@@ -232,12 +232,12 @@ mod tests {
         let hashing = Hashing::default();
         let (mut list, mut repeated) = (Exceptions::new(&hashing), 0);
         (0..5000).for_each(|key| assert!(list.hide(hashing.hash(key), key)));
-        list.set_budget(31_200);
+        list.set_budget(32_200);
         for key in 5000..105_000 {
             assert!(list.hide(hashing.hash(key), key));
             let hot = key % 50;
             repeated += u64::from(list.hide(hashing.hash(hot), hot));
-            assert!(list.memory() <= 31_200 && list.len() >= 1000);
+            assert!(list.memory() <= 32_200 && list.len() >= 1000);
         }
         assert_eq!(list.evictions(), 105_000 + repeated - list.len() as u64);
         // Evicting at random would drop a hot key 5,000 times.
