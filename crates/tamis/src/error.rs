@@ -69,6 +69,14 @@ impl Error {
 }
 
 /// Fails with [`Error::Damaged`] unless `sound` holds.
-pub(crate) fn check(sound: bool, fault: &str) -> Result<()> {
+pub fn check(sound: bool, fault: &str) -> Result<()> {
     if sound { Ok(()) } else { Err(Error::Damaged(fault.into())) }
+}
+
+/// Fails unless `fpr` is a false-positive rate.
+pub(crate) fn check_rate(fpr: f64) -> Result<()> {
+    if fpr > 0.0 && fpr < 1.0 {
+        return Ok(());
+    }
+    Err(Error::Invalid(format!("the false-positive rate must be between 0 and 1, not {fpr}")))
 }

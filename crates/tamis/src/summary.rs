@@ -21,6 +21,17 @@ pub enum Fact {
     Text(String),
 }
 
+impl Fact {
+    /// The count or number called `name` among `facts`.
+    pub fn figure(facts: &Facts, name: &str) -> Option<f64> {
+        match facts.iter().find(|fact| fact.0 == name)?.1 {
+            Self::Count(count) => Some(count as f64),
+            Self::Number(number) => Some(number),
+            Self::Flag(_) | Self::Text(_) => None,
+        }
+    }
+}
+
 /// Named facts, the most telling first. `keys` is always among them.
 pub type Facts = Vec<(&'static str, Fact)>;
 

@@ -111,11 +111,8 @@ pub fn shares<S: Share>(
                 recorder(Terms { parts: workload.parts, hashing: Hashing::with_seed(seed), ..usual })?;
             keys.iter().try_for_each(|key| recorder.add(key))?;
             let share = recorder.finish()?;
-            let figure = |name| match share.facts().into_iter().find(|fact| fact.0 == name) {
-                Some((_, Fact::Number(figure))) => figure,
-                Some((_, Fact::Count(count))) => count as f64,
-                _ => f64::NAN,
-            };
+            let facts = share.facts();
+            let figure = |name| Fact::figure(&facts, name).unwrap_or(f64::NAN);
             bits += figure("bits_per_key") * figure("keys");
             score.predicted += figure("miss_rate") * keys.len() as f64;
             score.short[2] += figure("false_report_rate") * keys.len() as f64;

@@ -81,8 +81,9 @@ impl Merged {
             let keys = counted(self.revived as u64, "removed or learnt key");
             notes::note(format_args!("the union matches {keys}, because another of the filters does"));
         }
+        let facts = self.summary.facts();
         let highest =
-            ["fpr", "max_fpr"].into_iter().filter_map(|name| rate(&self.summary, name)).fold(0.0, f64::max);
+            ["fpr", "max_fpr"].into_iter().filter_map(|name| Fact::figure(&facts, name)).fold(0.0, f64::max);
         if self.summary.kind() == GrowableFilter::KIND && highest > self.promised {
             let (highest, promised) = (rounded(highest, 2), self.promised);
             notes::note(format_args!(
@@ -93,10 +94,7 @@ impl Merged {
 }
 
 fn rate(summary: &Saved, name: &str) -> Option<f64> {
-    summary.facts().into_iter().find_map(|fact| match fact {
-        (found, Fact::Number(rate)) if found == name => Some(rate),
-        _ => None,
-    })
+    Fact::figure(&summary.facts(), name)
 }
 
 /// What to do when `next`, from `path`, does not merge into `merged`.

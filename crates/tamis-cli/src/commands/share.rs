@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use tamis::{Fact, Facts};
+use tamis::Fact;
 use tamis_input::Input;
 use tamis_query::Every;
 use tamis_query::share::{Method, ShareQuery, Written};
@@ -89,17 +89,9 @@ impl Args {
     }
 }
 
-fn figure(facts: &Facts, name: &str) -> f64 {
-    match facts.iter().find(|fact| fact.0 == name) {
-        Some(&(_, Fact::Count(count))) => count as f64,
-        Some(&(_, Fact::Number(number))) => number,
-        _ => 0.0,
-    }
-}
-
 fn report(written: &Written, out: &str, min: u32) {
     notes::left_out(&written.tally, written.missing);
-    let keys: f64 = written.shares.iter().map(|facts| figure(facts, "keys")).sum();
+    let keys: f64 = written.shares.iter().filter_map(|facts| Fact::figure(facts, "keys")).sum();
     let (shares, bytes) = (counted(written.shares.len() as u64, "share"), grouped(written.bytes));
     notes::note(format_args!("wrote {shares} of {} in {bytes} bytes to {out}", counted(keys as u64, "key")));
     if written.joined > 0 {
@@ -109,7 +101,7 @@ fn report(written: &Written, out: &str, min: u32) {
         ));
     }
     let percent = |name| {
-        let rates = written.shares.iter().map(|facts| figure(facts, name));
+        let rates = written.shares.iter().filter_map(|facts| Fact::figure(facts, name));
         let percent = 100.0 * rates.sum::<f64>() / written.shares.len().max(1) as f64;
         if percent > 0.0 && percent < 0.0001 {
             "under 0.0001".into()

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use tamis::filter::Exceptions;
-use tamis::format::{self, Encoder, Reader, Tag, Writer};
+use tamis::format::{self, Encoder, Reader, Tag, Writer, check};
 use tamis::matching::{Match, Matcher};
 use tamis::{Error, Result, Secret};
 
@@ -21,10 +21,6 @@ const SHAPE: Tag = *b"casc";
 const FIRSTS: Tag = *b"frst";
 /// The ratio of their sizes allows fewer.
 const MOST_LEVELS: usize = 64;
-
-fn check(sound: bool, fault: &str) -> Result<()> {
-    sound.then_some(()).ok_or_else(|| Error::Damaged(fault.into()))
-}
 
 impl CascadeFilter {
     /// Opens a saved filter, and reads only its index. `secret` is needed if it was built with one.

@@ -5,6 +5,7 @@ mod disk;
 mod reader;
 mod writer;
 
+pub use crate::error::check;
 pub use codec::{Decoder, Encoder};
 pub use disk::{Lock, read_at, replace, scratch};
 pub use reader::{Reader, is_on_disk, is_summary};

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::{Entries, Match, Matcher, Probe, Reach};
+use crate::error::check_rate;
 use crate::filter::{Adaptive, GrowableFilter};
 use crate::format::{self, Reader};
 use crate::{AnySummary, Error, Registry, Result, Secret};
@@ -28,11 +29,7 @@ pub struct BlockList {
 impl BlockList {
     /// An empty list that takes any number of keys.
     pub fn new(mode: Match, fpr: f64) -> Result<Self> {
-        if !(fpr > 0.0 && fpr < 1.0) {
-            return Err(Error::Invalid(format!(
-                "the false-positive rate must be between 0 and 1, not {fpr}"
-            )));
-        }
+        check_rate(fpr)?;
         let filter = Adaptive::new(GrowableFilter::new(fpr / f64::from(mode.most_tries()))?);
         Ok(Self { matcher: Matcher::new(mode, *filter.any_hashing(), Reach::default(), false), filter })
     }

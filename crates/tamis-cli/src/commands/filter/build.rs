@@ -131,10 +131,7 @@ impl Args {
 /// States both rates, since a gain on the no list is paid for on other keys.
 fn report_rates(list: &List, has_costs: bool) {
     let facts = list.facts();
-    let rate = |name| match facts.iter().find(|fact| fact.0 == name) {
-        Some((_, Fact::Number(rate))) => rounded(100.0 * rate, 3),
-        _ => 0.0,
-    };
+    let rate = |name| rounded(100.0 * Fact::figure(&facts, name).unwrap_or_default(), 3);
     let weighted =
         if has_costs { format!(" ({}% of its cost)", rate("weighted_fpr")) } else { String::new() };
     notes::note(format_args!(

@@ -15,17 +15,11 @@ pub use counting::{AdaptiveQuotientFilter, QuotientEntry, QuotientFilter};
 pub use growable::GrowableFilter;
 pub use telescoping::TelescopingFilter;
 
-use crate::{Error, Result};
+use crate::Error;
+use crate::error::check_rate;
 
 /// The share of a table's home slots that a filter at its capacity uses. Inserts slow sharply past it.
 const LOAD: f64 = 0.9;
-
-fn check_rate(fpr: f64) -> Result<()> {
-    if fpr > 0.0 && fpr < 1.0 {
-        return Ok(());
-    }
-    Err(Error::Invalid(format!("the false-positive rate must be between 0 and 1, not {fpr}")))
-}
 
 fn unreachable_rate(capacity: u64, fpr: f64) -> Error {
     Error::Invalid(format!(
