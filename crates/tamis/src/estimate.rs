@@ -1,5 +1,7 @@
 //! A figure with its bounds.
 
+use crate::{Fact, Facts};
+
 /// How far an [`Estimate`]'s bounds can be trusted.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Certainty {
@@ -40,5 +42,15 @@ impl Estimate {
     /// Whether the value is the true one.
     pub fn is_exact(&self) -> bool {
         self.certainty == Certainty::Exact
+    }
+
+    /// What a count of keys says about itself.
+    pub(crate) fn count_facts(&self) -> Facts {
+        vec![
+            ("keys", Fact::Count(self.value.round() as u64)),
+            ("lower", Fact::Count(self.lower as u64)),
+            ("upper", Fact::Count(self.upper.ceil() as u64)),
+            ("exact", Fact::Flag(self.is_exact())),
+        ]
     }
 }

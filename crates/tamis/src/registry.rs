@@ -26,6 +26,7 @@ impl Default for Registry {
         registry.add::<crate::sketch::GatedTable<[u8]>>();
         registry.add::<crate::sketch::Persistent>();
         registry.add::<crate::sketch::Quantiles>();
+        registry.add::<crate::sketch::Theta>();
         registry.add::<crate::sketch::Top>();
         registry.add::<crate::sketch::WeightedTop>();
         registry.add::<crate::share::ListShare>();

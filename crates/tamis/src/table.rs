@@ -311,6 +311,17 @@ impl<V: Pod> Table<V> {
 }
 
 impl Table<()> {
+    /// Every hash, gathered without a branch.
+    pub(crate) fn to_vec(&self) -> Vec<u64> {
+        let (mut hashes, mut len) = (vec![0; self.len + 1], 0);
+        for slot in self.slots.iter() {
+            hashes[len] = slot.hash;
+            len += usize::from(slot.hash != 0);
+        }
+        hashes.truncate(len);
+        hashes
+    }
+
     /// Adds `hashes` until a new one does not fit, and returns those from there on.
     pub fn insert_all<'a>(&mut self, hashes: &'a [u64]) -> &'a [u64] {
         for start in (0..hashes.len()).step_by(Picked::MOST) {

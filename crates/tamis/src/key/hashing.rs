@@ -169,6 +169,15 @@ impl Hashing {
         hashes
     }
 
+    /// Hands `take` the hashes of `keys`, as many at a time as stay in the nearest cache.
+    #[inline(always)]
+    pub(crate) fn in_chunks(self, keys: &[impl Key], mut take: impl FnMut(&[u64])) {
+        let mut hashes = [0; crate::batch::CHUNK];
+        for keys in keys.chunks(hashes.len()) {
+            take(self.hash_many(keys, &mut hashes));
+        }
+    }
+
     /// Fails, naming the difference, unless `other` gives every key the same hash.
     pub fn check_same(&self, other: &Self) -> Result<()> {
         let difference = match (self.secret(), other.secret()) {

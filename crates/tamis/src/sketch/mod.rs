@@ -1,10 +1,13 @@
 //! Summaries that answer a question about a stream: exactly while that fits, then with bounds.
 
+pub(crate) mod bounds;
 mod distinct;
 mod gated;
 mod persistent;
 mod quantile;
 mod ranked;
+mod sift;
+mod theta;
 mod top;
 mod window;
 
@@ -13,6 +16,7 @@ pub use gated::{GatedItem, GatedKey, GatedTable, Listing};
 pub use persistent::{Goal, PeriodSet, Persistent, PersistentItem};
 pub use quantile::{Quantiles, Ranks};
 pub use ranked::{Ranking, Shortlist};
+pub use theta::Theta;
 pub use top::{Top, TopItem, Weight, WeightedTop};
 pub use window::PersistentWindow;
 

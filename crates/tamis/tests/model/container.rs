@@ -34,6 +34,7 @@ pub fn samples() -> Vec<(String, Box<dyn AnySummary>)> {
             [Box::new(distinct), Box::new(top), Box::new(sums), Box::new(persistent), Box::new(quantiles)];
         samples.extend(all.map(|summary| (format!("{}-{mode}", summary.kind()), summary)));
     }
+    samples.extend(crate::sets::samples());
     let mut bloom = BloomFilter::new(100, 0.01).unwrap();
     bloom.insert_many(&["a", "b", "42"]).unwrap();
     let mut adaptive = Adaptive::new(bloom.clone());

@@ -81,6 +81,7 @@ fn exercise(summary: &mut dyn AnySummary) {
         quantiles.add(1.0).unwrap();
         quantiles.quantile(0.5).unwrap();
     }
+    crate::sets::exercise(summary, &hashes);
     summary.any_facts();
     summary.to_bytes();
 }

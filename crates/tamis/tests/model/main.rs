@@ -6,6 +6,7 @@ mod gated;
 mod keys;
 mod persistent;
 mod quantiles;
+mod sets;
 mod top;
 mod window;
 

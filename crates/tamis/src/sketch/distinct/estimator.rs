@@ -1,11 +1,9 @@
 //! Two ways from registers to a count, each with bounds at 99% confidence.
 
 use super::register::{LEVELS, Register, TOTAL_WEIGHT, level_of, weight};
+use crate::sketch::bounds::{CONFIDENCE, Z};
 use crate::{Certainty, Estimate};
 
-const CONFIDENCE: f64 = 0.99;
-/// The normal quantile that leaves half a percent on each side.
-const Z: f64 = 2.5758;
 /// The relative standard error times the root of the number of registers, and the relative bias
 /// times that number: the paper's formulas for maximum likelihood, at t = 2 and d = 24.
 const ERROR: f64 = 0.3438;

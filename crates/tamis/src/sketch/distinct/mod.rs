@@ -140,10 +140,7 @@ impl Distinct {
 
     /// Counts each key, faster than one by one.
     pub fn add_many<K: Key>(&mut self, keys: &[K]) {
-        let mut hashes = [0; CHUNK];
-        for keys in keys.chunks(CHUNK) {
-            self.add_hashes(self.hashing.hash_many(keys, &mut hashes));
-        }
+        self.hashing.in_chunks(keys, |hashes| self.add_hashes(hashes));
     }
 
     /// Counts the key that has this hash under [`hashing`](Summary::hashing).
@@ -309,14 +306,12 @@ impl Summary for Distinct {
     }
 
     fn facts(&self) -> Facts {
-        let Estimate { value, lower, upper, .. } = self.estimate();
-        vec![
-            ("keys", Fact::Count(value.round() as u64)),
-            ("lower", Fact::Count(lower as u64)),
-            ("upper", Fact::Count(upper as u64)),
-            ("exact", Fact::Flag(self.is_exact())),
-            ("standard_error", Fact::Number(if self.is_exact() { 0.0 } else { self.standard_error() })),
-        ]
+        let mut facts = self.estimate().count_facts();
+        facts.push((
+            "standard_error",
+            Fact::Number(if self.is_exact() { 0.0 } else { self.standard_error() }),
+        ));
+        facts
     }
 
     /// The result has the lower of the two precisions. It is exact if both were and its budget allows.
