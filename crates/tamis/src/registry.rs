@@ -28,6 +28,11 @@ impl Default for Registry {
         registry.add::<crate::sketch::Quantiles>();
         registry.add::<crate::sketch::Theta>();
         registry.add::<crate::sketch::Top>();
+        registry.add::<crate::sketch::CountMin>();
+        registry.add::<crate::sketch::CountSketch>();
+        registry.add::<crate::sketch::SpaceSaving>();
+        registry.add::<crate::sketch::MisraGries>();
+        registry.add::<crate::sketch::LossyCounting>();
         registry.add::<crate::sketch::WeightedTop>();
         registry.add::<crate::share::ListShare>();
         registry.add::<crate::share::PieShare>();

@@ -2,6 +2,8 @@
 
 pub(crate) mod bounds;
 mod distinct;
+mod frequency;
+mod frequent;
 mod gated;
 mod persistent;
 mod quantile;
@@ -12,6 +14,8 @@ mod top;
 mod window;
 
 pub use distinct::Distinct;
+pub use frequency::{CountMin, CountSketch, CounterGrid};
+pub use frequent::{Frequent, LossyCounting, MisraGries, SpaceSaving};
 pub use gated::{GatedItem, GatedKey, GatedTable, Listing};
 pub use persistent::{Goal, PeriodSet, Persistent, PersistentItem};
 pub use quantile::{Quantiles, Ranks};

@@ -59,6 +59,7 @@ fn exercise(summary: &mut dyn AnySummary) {
     summary.as_filter().inspect(|filter| filter.contains_hashes(&hashes, &mut [false; 100]));
     summary.as_count().map(|filter| hashes.iter().map(|&hash| filter.count_hash(hash)).max());
     summary.as_remove().map(|filter| filter.remove_hashes(&hashes));
+    crate::frequency::exercise(summary);
     if let Some(count) = summary.downcast_mut::<Distinct>() {
         count.add_hashes(&[&hashes[..], &[0, 1, u64::MAX, 3 << 40]].concat());
         for estimate in [count.estimate(), count.register_estimate()] {

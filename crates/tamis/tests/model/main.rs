@@ -2,6 +2,7 @@
 
 mod container;
 mod damage;
+mod frequency;
 mod gated;
 mod keys;
 mod persistent;

@@ -2,4 +2,5 @@
 
 mod bloom;
 mod distinct;
+mod frequency;
 mod harness;
