@@ -38,6 +38,11 @@ impl Default for Registry {
         registry.add::<crate::share::PieShare>();
         registry.add::<crate::share::DisperseShare>();
         registry.add::<crate::Groups>();
+        registry.add::<crate::sketch::Iblt>();
+        registry.add::<crate::sketch::RatelessIblt>();
+        registry.add::<crate::sketch::Seen>();
+        registry.add::<crate::sketch::ExponentialHistogram>();
+        registry.kinds.insert(crate::sketch::WINDOW, crate::sketch::read_window);
         registry
     }
 }

@@ -89,6 +89,7 @@ pub fn samples() -> Vec<(String, Box<dyn AnySummary>)> {
     }
     let gated: [Box<dyn AnySummary>; 2] = [Box::new(integers), Box::new(bytes)];
     samples.extend(gated.map(|table| (table.kind().into(), table)));
+    samples.extend(crate::reconcile::samples().into_iter().chain(crate::panes::samples()));
     let mut groups = Groups::new(Hashing::default(), Some("1d".into()));
     groups.insert(GroupKey { period: Some(20_000), name: Some(b"GET".into()) }, &*samples[0].1);
     samples.extend([("bloom".into(), Box::new(bloom) as _), ("groups".into(), Box::new(groups) as _)]);

@@ -4,6 +4,7 @@ use fastrand::Rng;
 use tamis::AnySummary;
 use tamis::format::{Reader, Writer};
 use tamis::sketch::{Distinct, GatedTable, Persistent, Quantiles, Top, WeightedTop};
+use tamis::sketch::{Iblt, RatelessIblt, Window};
 
 use crate::container::{read, samples};
 
@@ -83,6 +84,9 @@ fn exercise(summary: &mut dyn AnySummary) {
         quantiles.quantile(0.5).unwrap();
     }
     crate::sets::exercise(summary, &hashes);
+    summary.downcast_ref::<Iblt>().map(|table| table.difference(&table.blank()));
+    summary.downcast_ref::<RatelessIblt>().map(|table| table.difference(&table.blank()));
+    summary.downcast_mut::<Window<Top>>().map(|window| (window.at(70).is_some(), window.summary(90)));
     summary.any_facts();
     summary.to_bytes();
 }

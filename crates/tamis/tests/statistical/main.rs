@@ -4,3 +4,4 @@ mod bloom;
 mod distinct;
 mod frequency;
 mod harness;
+mod reconcile;
