@@ -24,6 +24,10 @@ impl Default for Registry {
         registry.add::<crate::sketch::Distinct>();
         registry.add::<crate::sketch::GatedTable>();
         registry.add::<crate::sketch::GatedTable<[u8]>>();
+        registry.add::<crate::sketch::LshIndex>();
+        registry.add::<crate::sketch::MinHash>();
+        registry.add::<crate::sketch::NearDuplicates>();
+        registry.add::<crate::sketch::SimHash>();
         registry.add::<crate::sketch::Persistent>();
         registry.add::<crate::sketch::Quantiles>();
         registry.add::<crate::sketch::Theta>();

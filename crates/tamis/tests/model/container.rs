@@ -56,6 +56,7 @@ pub fn samples() -> Vec<(String, Box<dyn AnySummary>)> {
         samples.push((kind.name.into(), filter));
     }
     samples.extend(crate::frequency::samples());
+    samples.extend(crate::similarity::samples());
     samples.push(repaired::<tamis::filter::HabfBuilder>());
     samples.push(repaired::<tamis::filter::FastHabfBuilder>());
     for (mode, yes, no, bits) in

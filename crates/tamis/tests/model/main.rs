@@ -10,6 +10,7 @@ mod persistent;
 mod quantiles;
 mod reconcile;
 mod sets;
+mod similarity;
 mod top;
 mod window;
 
