@@ -1,7 +1,7 @@
 //! The flags that several commands share, and what they turn into.
 
 use std::fs;
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
@@ -84,6 +84,7 @@ impl Reading {
             strict: self.strict,
             tables: false,
             lists: false,
+            verbatim: false,
             fields: fields.iter().copied().flatten().cloned().collect(),
         }
     }
@@ -134,6 +135,9 @@ pub struct Groups {
     /// One answer for each period: a length such as 30s, 5m, 1h or 7d, or `file`
     #[arg(long, value_name = "PERIOD")]
     every: Option<Every>,
+    /// One answer for the last T periods, up to that of the latest record
+    #[arg(long, value_name = "T", requires = "every", conflicts_with = "by", value_parser = positive::<NonZeroU32>)]
+    window: Option<NonZeroU32>,
     #[command(flatten)]
     time: Time,
 }
@@ -144,7 +148,12 @@ impl Groups {
             self.time.time.is_none() || matches!(self.every, Some(Every::Seconds(_))),
             "--time has no effect without a length of period\nGive one, such as --every 1h, or leave --time out."
         );
-        Ok(Grouping { by: self.by.clone(), every: self.every, time: self.time.time.clone() })
+        Ok(Grouping {
+            by: self.by.clone(),
+            every: self.every,
+            time: self.time.time.clone(),
+            window: self.window.map(NonZeroU32::get),
+        })
     }
 }
 
@@ -171,12 +180,12 @@ pub struct Hashes {
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     #[command(flatten)]
-    secret: SecretFile,
+    pub secret: SecretFile,
 }
 
 impl Hashes {
     /// `None` without a seed, so that saved summaries can decide.
-    fn seeded(&self) -> Option<Hashing> {
+    pub fn seeded(&self) -> Option<Hashing> {
         self.seed.map(Hashing::with_seed)
     }
 

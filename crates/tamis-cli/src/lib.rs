@@ -27,7 +27,7 @@ struct Cli {
 }
 
 /// Runs a command line, whose first word is the program's name, and returns the exit status:
-/// 0, or 1 when `filter query` matched nothing, or 2 for any error.
+/// 0, or 1 when `filter query` matched nothing or `diff` found differences, or 2 for any error.
 pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
     let mut out = Stdout::new();
     let outcome = match Cli::try_parse_from(args) {

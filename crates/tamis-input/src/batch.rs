@@ -108,12 +108,30 @@ pub struct Batch {
     pub(crate) raw: Vec<Span>,
     pub(crate) header: Option<Vec<u8>>,
     pub(crate) encoding: TextEncoding,
+    pub(crate) line_end: u8,
     pub(crate) len: usize,
     pub(crate) source: usize,
     pub(crate) sequence: u64,
 }
 
 impl Batch {
+    /// Makes a row of each line of the first `len` bytes that is in no raw record.
+    pub(crate) fn fill_gaps(&mut self, len: usize) {
+        if self.raw.iter().map(|record| record.len()).sum::<usize>() == len {
+            return;
+        }
+        let (text, mut at) = (self.buffer.text(), 0);
+        for record in std::mem::take(&mut self.raw).into_iter().chain([Span::new(len, len)]) {
+            for line in text[at..record.start as usize].split_inclusive(|&byte| byte == self.line_end) {
+                self.raw.push(Span::new(at, at + line.len()));
+                at += line.len();
+            }
+            self.raw.extend(Some(record).filter(|record| !record.is_empty()));
+            at = record.end as usize;
+        }
+        self.len = self.raw.len();
+    }
+
     /// The number of rows in every column.
     #[inline]
     pub fn len(&self) -> usize {
@@ -172,6 +190,11 @@ impl Batch {
     /// How the records' source writes text. Raw records and the header are decoded.
     pub fn encoding(&self) -> TextEncoding {
         self.encoding
+    }
+
+    /// The byte that ends a line of the records' source: LF, or CR where that stands alone.
+    pub fn line_end(&self) -> u8 {
+        self.line_end
     }
 
     /// The position of the records' source in [`Input::sources`](crate::Input::sources).

@@ -115,6 +115,9 @@ impl Extractor {
         }
         self.hand_over_texts(plan, batch);
         self.drop_rejected(plan, batch);
+        if plan.verbatim {
+            batch.fill_gaps(len - usize::from(added_eol));
+        }
         self.faults.sort_by_key(|fault| fault.record.start);
     }
 

@@ -55,7 +55,9 @@ impl Opened {
             let head = Head::new(&content.head[..len.min(content.head.len())], content.ended && !is_full);
             let lines = head.lines().take(PLENTY).count();
             if head.is_whole && lines == 0 {
-                return Ok(None);
+                let layout = Layout { preamble: 0, ..Layout::new(Format::Lines, &head, &[]) };
+                let is_kept = settings.options.verbatim && !content.head.is_empty();
+                return Ok(is_kept.then_some(Self { content, layout, sample: Vec::new() }));
             }
             let is_final = head.is_whole || (is_full && len > MAX_RECORD);
             match formats::detect(source.path(), &head, settings, first) {
@@ -128,6 +130,11 @@ impl Input {
     /// Whether a record that cannot be parsed is an error.
     pub fn is_strict(&self) -> bool {
         self.settings.options.strict
+    }
+
+    /// Whether it was opened as [`verbatim`](Options::verbatim).
+    pub fn is_verbatim(&self) -> bool {
+        self.settings.options.verbatim
     }
 
     /// The texts in the first column of `request` among the first records, or none once a pass has begun.

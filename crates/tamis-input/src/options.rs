@@ -36,6 +36,9 @@ pub struct Options {
     pub tables: bool,
     /// Whether content alone may make the input a block list.
     pub lists: bool,
+    /// Raw records cover every byte: blank lines and repeated headers are rows, titles belong to the header,
+    /// and only a file's name or `format` makes it more than lines. It does not go with `pattern` or `conditions`.
+    pub verbatim: bool,
     /// Every field that the user named, as typed. They help to find the format and the header.
     pub fields: Vec<String>,
 }

@@ -190,7 +190,8 @@ impl<'a> Pass<'a> {
         let chunk = feed.read(ticket, &mut batch.buffer, &self.progress, &self.stopped)?;
         (batch.source, batch.sequence) = (feed.index, sequence);
         batch.encoding = feed.encoding;
-        batch.header = feed.plan.layout.header.as_ref().filter(|_| feed.plan.raw).cloned();
+        batch.header.clone_from(&feed.plan.header);
+        batch.line_end = feed.plan.layout.eol;
         let len = batch.buffer.text().len();
         extractor.run(&feed.plan, chunk.added_eol, batch);
         if let Some(latecomers) = self.latecomers.as_ref().filter(|_| len > 0) {

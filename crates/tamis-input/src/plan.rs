@@ -63,6 +63,9 @@ pub(crate) struct Plan {
     pub time: TimeRules,
     pub level: Level,
     pub raw: bool,
+    pub verbatim: bool,
+    /// What stands before the raw records.
+    pub header: Option<Vec<u8>>,
     pub lenient: bool,
     decimal: Option<u8>,
 }
@@ -183,6 +186,9 @@ impl Plan {
         request: &Request,
     ) -> Result<Self> {
         let mut plan = Self::bind(source, &opened.layout, settings, schema, request)?;
+        if plan.verbatim {
+            plan.header = plan.header.map(|_| opened.content.head[..opened.layout.preamble].into());
+        }
         let typed =
             plan.columns.iter().filter(|column| !matches!(column.0, Column::Record | Column::Text(_)));
         let tested = plan.conditions.iter().filter(|test| test.0.is_typed());
@@ -248,6 +254,8 @@ impl Plan {
             time: settings.time.clone(),
             level: settings.level,
             raw: request.raw,
+            verbatim: request.raw && request.columns.is_empty() && settings.options.verbatim,
+            header: layout.header.clone().filter(|_| request.raw),
             lenient: request.lenient,
             decimal: settings.options.decimal,
         })

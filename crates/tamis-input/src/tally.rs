@@ -23,6 +23,14 @@ pub struct Tally {
 impl Tally {
     /// A survey stops listing other fields at this many, since the names of JSON members may be data.
     pub const MOST_OTHER_FIELDS: usize = 5000;
+
+    /// Adds the tally of another input.
+    pub fn absorb(&mut self, other: Self) {
+        self.records += other.records;
+        self.skipped += other.skipped;
+        self.unmatched += other.unmatched;
+        self.examples.extend(other.examples);
+    }
 }
 
 /// A [`Tally`] under way.

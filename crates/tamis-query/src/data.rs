@@ -63,6 +63,14 @@ impl Data {
         &self.saved
     }
 
+    /// The raw inputs, for what `flag` asks, which no saved summary can answer.
+    pub(crate) fn only_records(&self, flag: &str) -> Result<&Input> {
+        self.input().filter(|_| self.saved.is_empty()).ok_or_else(|| Error::Saved {
+            path: self.saved.first().cloned().unwrap_or_default(),
+            cause: format!("{flag} needs the records themselves"),
+        })
+    }
+
     pub(crate) fn secret(&self) -> Option<&Secret> {
         self.secret.as_ref()
     }

@@ -22,6 +22,8 @@
 
 mod answer;
 mod data;
+pub mod dedupe;
+pub mod diff;
 mod engine;
 mod error;
 pub mod filter;
@@ -32,6 +34,8 @@ mod saved;
 mod scan;
 mod settings;
 pub mod share;
+mod sink;
+mod turns;
 
 pub use answer::{Answer, Group};
 pub use data::Data;

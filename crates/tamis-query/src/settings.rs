@@ -49,6 +49,8 @@ pub struct Grouping {
     pub every: Option<Every>,
     /// The field that holds the time, if not the format's own.
     pub time: Option<String>,
+    /// One answer for the last so many periods, up to that of the latest record.
+    pub window: Option<u32>,
 }
 
 /// How far a run has come.

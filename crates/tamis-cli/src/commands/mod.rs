@@ -1,6 +1,8 @@
 //! The commands, each with its own flags.
 
 mod completions;
+mod dedupe;
+mod diff;
 mod distinct;
 mod filter;
 mod inspect;
@@ -31,6 +33,8 @@ pub enum Command {
     Top(top::Args),
     Persistent(persistent::Args),
     Quantiles(quantiles::Args),
+    Diff(diff::Args),
+    Dedupe(dedupe::Args),
     Share(share::Args),
     #[command(subcommand)]
     Filter(filter::Command),
@@ -48,6 +52,8 @@ impl Command {
             Self::Top(args) => args.run(out),
             Self::Persistent(args) => args.run(out),
             Self::Quantiles(args) => args.run(out),
+            Self::Diff(args) => return args.run(out),
+            Self::Dedupe(args) => args.run(out),
             Self::Share(args) => args.run(),
             Self::Filter(command) => return command.run(out),
             Self::Merge(args) => args.run(),

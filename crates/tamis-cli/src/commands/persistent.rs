@@ -58,7 +58,7 @@ impl Args {
             by: self.by,
             window: self.window.map(NonZeroU32::get),
         };
-        let grouping = Grouping { by: query.by.clone(), every: None, time: query.time.clone() };
+        let grouping = Grouping { by: query.by.clone(), time: query.time.clone(), ..Grouping::default() };
         let is_whole = query.min.is_some() && query.rows.is_none();
         let view = PersistentView { title: query.key.as_deref().unwrap_or("key"), is_whole };
         let ask = |data: &_, settings: &_| query.run(data, settings);

@@ -66,6 +66,14 @@ pub fn heading(tally: &Tally, records_known: bool, missing: u64, exact: bool) ->
     counts.with("skipped", tally.skipped).with("exact", exact)
 }
 
+/// A JSON answer: the members of a [`heading`], then the rows.
+#[derive(Serialize)]
+pub struct Object<R> {
+    #[serde(flatten)]
+    pub heading: Record,
+    pub rows: R,
+}
+
 /// An answer with the way to show its rows.
 pub struct Answered<'a, V: View> {
     pub answer: &'a Answer<V::Row>,
@@ -88,7 +96,8 @@ impl<V: View> Answered<'_, V> {
 
     fn after_labels(&self, columns: &[&'static str]) -> Vec<&'static str> {
         let groups = &self.answer.groups;
-        let period = self.grouping.every.is_some() || groups.iter().any(|group| group.period.is_some());
+        let is_split = self.grouping.every.is_some() && self.grouping.window.is_none();
+        let period = is_split || groups.iter().any(|group| group.period.is_some());
         let group = self.grouping.by.is_some() || groups.iter().any(|group| group.name.is_some());
         let labels = period.then_some("period").into_iter().chain(group.then_some("group"));
         labels.chain(columns.iter().copied()).collect()
@@ -122,12 +131,6 @@ impl<V: View> Report for Answered<'_, V> {
     }
 
     fn object(&self) -> impl Serialize {
-        #[derive(Serialize)]
-        struct Object<R> {
-            #[serde(flatten)]
-            heading: Record,
-            rows: R,
-        }
         let heading =
             heading(&self.answer.tally, self.answer.records_known, self.answer.missing, self.answer.exact);
         Object { heading, rows: Streamed(|| self.rows()) }

@@ -36,11 +36,16 @@ pub fn left_out(tally: &Tally, missing: u64) {
     }
     if tally.skipped > 0 {
         note(format_args!("skipped {} that could not be parsed", counted(tally.skipped, "record")));
-        tally.examples.iter().for_each(|example| say(&format!("  {example}")));
+        examples(tally);
     }
     if tally.records == 0 && tally.unmatched > 0 {
         note(format_args!("--pattern or --where left out all {}", counted(tally.unmatched, "record")));
     }
+}
+
+/// Shows the first records that could not be parsed.
+pub fn examples(tally: &Tally) {
+    tally.examples.iter().for_each(|example| say(&format!("  {example}")));
 }
 
 /// Tells what the memory budget cost. An answer that is not `complete` may lack a key.

@@ -30,6 +30,12 @@ impl Stdout {
         Handle::stdout().and_then(|out| out.as_file().metadata()).is_ok_and(|out| out.is_file())
     }
 
+    /// If it is a file, waits until what has been flushed is on the disk.
+    pub fn sync() -> io::Result<()> {
+        let out = Handle::stdout()?;
+        if out.as_file().metadata()?.is_file() { out.as_file().sync_data() } else { Ok(()) }
+    }
+
     /// Whether the reader went away, as `head` does. That is no fault.
     pub fn is_closed(&self) -> bool {
         self.closed

@@ -2,6 +2,8 @@
 
 mod answers;
 mod bad_input;
+mod dedupe;
+mod diff;
 mod filter_kinds;
 mod filter_lists;
 mod filter_match;

@@ -51,3 +51,16 @@ fn what_a_window_cannot_serve_is_refused_by_name() {
     folder.run(&format!("{line} --save s.tamis")).exits(0);
     folder.run("persistent s.tamis --window 2").fails(&["s.tamis", "--window"]);
 }
+
+#[test]
+fn the_other_questions_answer_for_the_last_periods() {
+    let folder = Folder::with("visits.csv", crate::support::VISITS);
+    let ask = |question: &str| folder.run(&format!("{question} visits.csv -t time --every 1h --window 2"));
+    assert_eq!(ask("distinct -k host").text(), "2\n");
+    assert_eq!(ask("top -k host").text(), "2\ta\n1\tc\n");
+    assert_eq!(ask("top -k host --value ms --save last.tamis").text(), "600\tc\n90\ta\n");
+    assert_eq!(folder.run("top last.tamis").text(), "600\tc\n90\ta\n");
+    assert_eq!(ask("quantiles --value ms -q 0.5").text(), "0.5\t50\n");
+    ask("distinct last.tamis").fails(&["--window needs the records"]);
+    folder.run("distinct visits.csv --window 2").fails(&["--every"]);
+}

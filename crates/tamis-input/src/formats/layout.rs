@@ -34,7 +34,7 @@ pub(crate) struct Layout {
 
 impl Layout {
     /// The layout of records that start at once and have the fields `names`.
-    pub(super) fn new(format: Format, head: &Head, names: &[&str]) -> Self {
+    pub fn new(format: Format, head: &Head, names: &[&str]) -> Self {
         Self {
             format,
             eol: head.eol,

@@ -134,7 +134,12 @@ pub(crate) fn detect(
     first: Option<&Layout>,
 ) -> Result<Layout, String> {
     let clues = Clues { head, settings, first };
-    let format = declared(path, &settings.options)
+    let declared = declared(path, &settings.options);
+    if settings.options.verbatim && !matches!(declared, Some(Format::Csv | Format::Tsv)) {
+        let layout = (lines::DRIVER.layout)(&clues)?;
+        return Ok(if layout.header.is_some() { layout } else { Layout { preamble: 0, ..layout } });
+    }
+    let format = declared
         .or_else(|| Format::BY_CONTENT.into_iter().find(|format| (format.driver().recognises)(&clues)))
         // A later log that starts with junk is still read like the first, and the junk is reported.
         .or_else(|| {

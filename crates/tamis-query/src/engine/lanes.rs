@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use tamis::Hashing;
 use tamis::table::Table;
-use tamis_input::Texts;
+use tamis_input::{Batch, Column, Texts};
 
+use super::Layout;
 use super::pool::{SHARDS, shard_of};
 
 /// Rows routed at a time: enough to keep prefetching busy in every shard, few enough to stay in cache.
@@ -21,6 +22,14 @@ pub(crate) struct Picked {
 }
 
 impl Picked {
+    /// Takes those of `rows` that have the subject of `layout` and lack nothing else.
+    pub fn pick(&mut self, layout: &Layout, batch: &Batch, rows: Range<usize>, lacking: &[bool]) {
+        match layout.request.columns[0] {
+            Column::Float(_) => self.pick_values(batch.floats(0), rows, lacking),
+            _ => self.pick_keys(batch.texts(0), rows, layout.hashing, lacking),
+        }
+    }
+
     /// Takes those of `rows` that have a key and lack nothing else.
     pub fn pick_keys(&mut self, keys: Texts, rows: Range<usize>, hashing: Hashing, lacking: &[bool]) {
         let mut any_empty = false;

@@ -16,13 +16,16 @@ pub(crate) struct Layout {
     by: Option<usize>,
     /// Each period has an answer of its own.
     pub by_period: bool,
+    /// Only the last so many periods count.
+    pub window: Option<u32>,
 }
 
 impl Layout {
     /// Groups by `grouping`'s field and by its periods.
     pub fn new(columns: Vec<Column>, grouping: &Grouping, data: &Data, hashing: Hashing) -> Self {
         let clock = grouping.every.and_then(|every| data.clock(Some(every)));
-        Self { by_period: clock.is_some(), ..Self::with_clock(columns, clock, grouping, hashing) }
+        let (by_period, window) = (clock.is_some() && grouping.window.is_none(), grouping.window);
+        Self { by_period, window, ..Self::with_clock(columns, clock, grouping, hashing) }
     }
 
     /// Groups by `grouping`'s field alone, and gives each record its period by `clock`.
@@ -46,6 +49,7 @@ impl Layout {
             time,
             by,
             by_period: false,
+            window: None,
         }
     }
 

@@ -4,6 +4,7 @@ mod lanes;
 mod layout;
 mod pool;
 mod read;
+mod window;
 mod worker;
 
 pub(crate) use lanes::Picked;
@@ -126,10 +127,13 @@ pub(crate) fn run<Q: Question>(
     // The saved forms of groups are held twice beside their summaries: as such, and as a file.
     let leaner = Settings { memory: settings.memory / 2, ..settings.clone() };
     let first = if settings.save && layout.is_grouped() { &leaner } else { settings };
-    let gathered = read::everything(question, layout, data, first)?;
+    let gathered = match layout.window {
+        Some(periods) => window::latest(question, layout, periods, data, first)?,
+        None => read::everything(question, layout, data, first)?,
+    };
     let summary = settings.save.then(|| save(question, layout, &gathered)).transpose()?;
-    let enough_memory =
-        gathered.enough_memory(question, layout, settings).filter(|_| data.saved().is_empty());
+    let is_whole_input = data.saved().is_empty() && layout.window.is_none();
+    let enough_memory = gathered.enough_memory(question, layout, settings).filter(|_| is_whole_input);
     let Gathered { tally, missing, groups, extent, counts_known, .. } = gathered;
 
     let context = |records| Context {
@@ -141,7 +145,7 @@ pub(crate) fn run<Q: Question>(
     for (group, Parts { records, summaries }) in groups {
         verdicts.push((group, records, question.verdict(summaries, context(records))?));
     }
-    if data.saved().is_empty() && verdicts.iter().any(|(.., verdict)| verdict.shortlist.is_some()) {
+    if is_whole_input && verdicts.iter().any(|(.., verdict)| verdict.shortlist.is_some()) {
         let recount =
             |input: &_| read::input(question, layout, input, settings, Some(&shortlisted(layout, &verdicts)));
         let mut recounted =

@@ -29,7 +29,7 @@ pub(super) struct Gathered<S> {
 }
 
 impl<S: Budgeted> Gathered<S> {
-    fn empty(layout: &Layout) -> Self {
+    pub fn empty(layout: &Layout) -> Self {
         let groups = (!layout.is_grouped()).then(Default::default).into_iter().collect();
         Self {
             tally: Tally::default(),

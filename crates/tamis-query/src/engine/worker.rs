@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use tamis::GroupKey;
 use tamis::sketch::{Budgeted, Distinct};
 use tamis::table::Table;
-use tamis_input::{Batch, Column};
+use tamis_input::Batch;
 
 use super::lanes::{Lanes, Picked, STRIDE};
 use super::layout::Layout;
@@ -66,10 +66,7 @@ impl<S: Budgeted> Worker<S> {
         self.partial |= !self.lacking.is_empty();
         for start in (0..batch.len()).step_by(STRIDE) {
             let rows = start..batch.len().min(start + STRIDE);
-            match layout.request.columns[0] {
-                Column::Float(_) => self.picked.pick_values(batch.floats(0), rows, &self.lacking),
-                _ => self.picked.pick_keys(batch.texts(0), rows, layout.hashing, &self.lacking),
-            }
+            self.picked.pick(layout, batch, rows, &self.lacking);
             if layout.is_grouped() {
                 self.route_by_group(shared, batch)?;
             } else if shared.apart.load(Relaxed) {

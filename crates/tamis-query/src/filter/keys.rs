@@ -10,8 +10,8 @@ use tamis_input::{Batch, Column, Input};
 use tempfile::SpooledTempFile;
 
 use super::listing::{Listed, Listing};
-use super::turns::Turns;
 use super::{Intake, other_keys, request};
+use crate::turns::Turns;
 use crate::{Result, Settings, pass};
 
 /// The standard error of the count that sizes a filter.

@@ -10,7 +10,6 @@ mod list;
 mod listing;
 mod negatives;
 mod query;
-mod turns;
 mod values;
 
 use tamis_input::{Column, Input, Request, Tally};

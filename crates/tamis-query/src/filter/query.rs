@@ -1,14 +1,15 @@
 //! Picks records by their key, on all cores, and writes them in input order.
 
-use std::io::{self, Write};
+use std::io::Write;
 
 use tamis::filter::QuotientFilter;
 use tamis_input::{Batch, Input, TextEncoding};
 
 use super::held::{Held, Origin};
-use super::turns::{Seat, Turns};
 use super::values::with_values;
 use super::{Intake, List, Listed, request};
+use crate::sink::{Sink, push_record};
+use crate::turns::{Seat, Turns};
 use crate::{Error, Result, Settings, pass};
 
 /// Which records to pick.
@@ -146,7 +147,7 @@ pub fn query(
     }
     let counts = if selection.counts { filter.counts(&[])? } else { Vec::new() };
     let valued = selection.values.then(|| with_values(filter)).transpose()?;
-    let turns = out.map(|out| Turns::new(Sink { out, header: None, encoding: None }));
+    let turns = out.map(|out| Turns::new(Sink::new(out)));
     let picker = || Picker {
         list,
         selection,
@@ -183,44 +184,4 @@ pub fn query(
     // Records that could not be parsed are rows without a key too.
     let missing = total(|picker| picker.keyless).saturating_sub(tally.skipped);
     Ok((total(|picker| picker.picked), Intake { tally, missing, listed: Listed::default() }))
-}
-
-fn push_record(text: &mut Vec<u8>, record: &[u8]) {
-    text.extend_from_slice(record);
-    if !matches!(record.last(), Some(b'\n' | b'\r')) {
-        text.push(b'\n');
-    }
-}
-
-/// Where records go, and what it has been told about them.
-struct Sink<W> {
-    out: W,
-    /// The latest header written, without its line end.
-    header: Option<Vec<u8>>,
-    /// That of the latest bytes written.
-    encoding: Option<TextEncoding>,
-}
-
-impl<W: Write> Sink<W> {
-    /// Writes encoded `records`, after their header if it is the first or differs from the one before.
-    /// Flushes too, so that the matches of a slow stream show as they come.
-    fn send(&mut self, header: Option<&[u8]>, records: &[u8], encoding: TextEncoding) -> io::Result<()> {
-        let is_due = |header: &&[u8]| match &self.header {
-            Some(written) => !records.is_empty() && written != header.trim_ascii_end(),
-            None => true,
-        };
-        let mut heading = Vec::new();
-        if let Some(header) = header.filter(is_due) {
-            push_record(&mut heading, header);
-            self.header = Some(header.trim_ascii_end().into());
-        } else if records.is_empty() {
-            return Ok(());
-        }
-        if self.encoding.replace(encoding) != Some(encoding) {
-            self.out.write_all(&encoding.mark())?;
-        }
-        self.out.write_all(&encoding.encode(&heading))?;
-        self.out.write_all(records)?;
-        self.out.flush()
-    }
 }

@@ -43,7 +43,7 @@ impl PersistentQuery {
             return Err(Error::Usage("say how long a period is, for example with --every 1h".into()));
         }
         let key = self.key.as_ref().or_else(|| data.input()?.schema().client.as_ref());
-        let grouping = Grouping { by: self.by.clone(), every: None, time: self.time.clone() };
+        let grouping = Grouping { by: self.by.clone(), time: self.time.clone(), ..Grouping::default() };
         let layout = Layout::with_clock(vec![key_column(key)], clock, &grouping, data.hashing(settings));
         let rows = self.rows.unwrap_or(if self.min.is_some() { usize::MAX } else { Goal::default().rows });
         let goal = Goal { rows, min_periods: self.min.unwrap_or(0), weight: self.weight };

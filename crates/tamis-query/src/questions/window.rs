@@ -15,10 +15,7 @@ pub(super) fn run(
     data: &Data,
     settings: &Settings,
 ) -> Result<Answer<PersistentRow>> {
-    let Some(input) = data.input().filter(|_| data.saved().is_empty()) else {
-        let cause = "--window needs the records themselves".into();
-        return Err(Error::Saved { path: data.saved().first().cloned().unwrap_or_default(), cause });
-    };
+    let input = data.only_records("--window")?;
     let flags = [(layout.is_grouped(), "--by"), (goal.weight > 0.0, "--weight"), (settings.save, "--save")];
     if let Some((_, flag)) = flags.into_iter().find(|&(given, _)| given) {
         return Err(Error::Usage(format!("{flag} does not work with --window\nLeave out one of them.")));

@@ -71,7 +71,7 @@ impl ShareQuery {
     fn write<S: Share>(&self, input: &Input, settings: &Settings, out: &Path) -> Result<Written> {
         let clock = self.every.map(|every| Clock::new(every, input.timezone()));
         let key = key_column(self.key.as_ref().or(input.schema().client.as_ref()));
-        let grouping = Grouping { by: None, every: None, time: self.time.clone() };
+        let grouping = Grouping { time: self.time.clone(), ..Grouping::default() };
         let layout = Layout::with_clock(vec![key], clock.clone(), &grouping, self.hashing);
         let labels = clock.clone().map(|clock| Periods::new(clock, (0, 0), Some(input)));
         let recorder = |period| {

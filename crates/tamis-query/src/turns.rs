@@ -7,7 +7,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use crate::Result;
 
-pub(super) struct Turns<T> {
+pub(crate) struct Turns<T> {
     state: Mutex<State<T>>,
     advanced: Condvar,
 }
@@ -21,7 +21,7 @@ struct State<T> {
 
 /// One thread's place. Dropping it before the pass is over, as a thread that fails does, releases
 /// the others.
-pub(super) struct Seat<'a, T>(&'a Turns<T>);
+pub(crate) struct Seat<'a, T>(&'a Turns<T>);
 
 impl<T> Turns<T> {
     pub fn new(shared: T) -> Self {
@@ -30,6 +30,10 @@ impl<T> Turns<T> {
 
     pub fn seat(&self) -> Seat<'_, T> {
         Seat(self)
+    }
+
+    pub fn into_inner(self) -> T {
+        self.state.into_inner().unwrap_or_else(PoisonError::into_inner).shared
     }
 
     fn lock(&self) -> MutexGuard<'_, State<T>> {
