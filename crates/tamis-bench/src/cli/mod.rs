@@ -1,6 +1,7 @@
 //! The `tamis` command beside DuckDB and polars, on files in the page cache.
 
 mod data;
+mod dedupe;
 mod grep;
 mod process;
 mod shares;
@@ -151,6 +152,13 @@ pub fn run(plan: &Plan, options: &Options) -> Result<()> {
     }
     if plan.includes(grep::TITLE) && !options.generate && !options.no_peers {
         grep::case(
+            plan,
+            &tamis_path(options)?,
+            &data::file(folder, Layout::Lines, options.rows, options.keys)?,
+        )?;
+    }
+    if plan.includes(dedupe::TITLE) && !options.generate && !options.no_peers {
+        dedupe::case(
             plan,
             &tamis_path(options)?,
             &data::file(folder, Layout::Lines, options.rows, options.keys)?,

@@ -2,7 +2,9 @@
 
 mod distinct;
 mod quantiles;
+mod reconcile;
 mod top;
+mod window;
 
 use anyhow::Result;
 
@@ -16,5 +18,7 @@ const BATCH: usize = 4096;
 pub fn run(plan: &Plan) -> Result<()> {
     distinct::run(plan)?;
     top::run(plan)?;
+    reconcile::run(plan)?;
+    window::run(plan)?;
     quantiles::run(plan)
 }
