@@ -32,6 +32,37 @@ pub struct Answer<R> {
     pub shares: Option<SharesRead>,
 }
 
+impl<R> Answer<R> {
+    /// The answer about no records.
+    pub(crate) fn empty() -> Self {
+        let (tally, missing, sums, enough_memory, periods, groups, summary, shares) = Default::default();
+        let [records_known, exact, complete] = [true; 3];
+        Self {
+            tally,
+            records_known,
+            sums,
+            missing,
+            exact,
+            complete,
+            enough_memory,
+            periods,
+            groups,
+            summary,
+            shares,
+        }
+    }
+
+    /// Adds the records of another input.
+    pub(crate) fn count_in(&mut self, tally: Tally, missing: u64, records_known: bool) {
+        self.tally.records = self.tally.records.saturating_add(tally.records);
+        self.tally.skipped += tally.skipped;
+        self.tally.unmatched += tally.unmatched;
+        self.tally.examples.extend(tally.examples);
+        self.missing += missing;
+        self.records_known &= records_known;
+    }
+}
+
 /// The answer for one group or period.
 #[derive(Clone, Debug)]
 pub struct Group<R> {

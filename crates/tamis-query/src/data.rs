@@ -90,6 +90,15 @@ impl Data {
         self.secret.map_or(hashing, |secret| hashing.with_secret(secret))
     }
 
+    /// The one hashing of several inputs, which the first with a saved summary decides.
+    pub(crate) fn shared_hashing<'a>(
+        inputs: impl IntoIterator<Item = &'a Self>,
+        settings: &Settings,
+    ) -> Hashing {
+        let first = inputs.into_iter().min_by_key(|data| data.saved.is_empty());
+        first.map(|data| data.hashing(settings)).unwrap_or_default()
+    }
+
     /// The clock for periods of `every`. Saved summaries supply what raw inputs, `every` and the zone do not.
     pub(crate) fn clock(&self, every: Option<Every>) -> Option<Clock> {
         let saved = self.first.as_ref().and_then(|first| Clock::named(first.period.as_deref()?));

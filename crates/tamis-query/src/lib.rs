@@ -41,6 +41,8 @@ pub use answer::{Answer, Group};
 pub use data::Data;
 pub use error::{Error, Result};
 pub use period::{Every, Periods};
+pub use questions::changes::{ChangeRow, ChangesQuery};
+pub use questions::compare::{CompareQuery, CompareRow};
 pub use questions::distinct::DistinctQuery;
 pub use questions::persistent::{PersistentQuery, PersistentRow};
 pub use questions::quantiles::{QuantileQuery, QuantileRow};

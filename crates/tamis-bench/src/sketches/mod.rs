@@ -1,6 +1,7 @@
 //! The sketches, a file for each question.
 
 mod distinct;
+mod frequency;
 mod quantiles;
 mod reconcile;
 mod top;
@@ -17,6 +18,7 @@ const BATCH: usize = 4096;
 
 pub fn run(plan: &Plan) -> Result<()> {
     distinct::run(plan)?;
+    frequency::run(plan)?;
     top::run(plan)?;
     reconcile::run(plan)?;
     window::run(plan)?;

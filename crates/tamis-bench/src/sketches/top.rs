@@ -7,7 +7,7 @@ use anyhow::Result;
 use datasketches::frequencies::{ErrorType, FrequentItemsSketch};
 use heavykeeper::{BucketedTopK, CuckooTopK, TopK};
 use tamis::prelude::*;
-use tamis::sketch::Top;
+use tamis::sketch::{LossyCounting, MisraGries, SpaceSaving, Top};
 
 use super::{BATCH, STREAM};
 use crate::keys::{BenchKey, zipf};
@@ -24,14 +24,14 @@ pub fn run(plan: &Plan) -> Result<()> {
     Ok(())
 }
 
-trait Finder<K> {
+pub trait Finder<K> {
     fn feed(&mut self, keys: &[K]);
     /// The bytes of the leading keys, highest first.
     fn leaders(&self) -> Vec<Vec<u8>>;
     fn bytes(&self) -> usize;
 }
 
-type Named<K> = (&'static str, Box<dyn Finder<K>>);
+pub type Named<K> = (&'static str, Box<dyn Finder<K>>);
 
 /// Widths are powers of two, at which the peers are fastest.
 fn peers<K: BenchKey>() -> Result<Vec<Named<K>>> {
@@ -44,7 +44,30 @@ fn peers<K: BenchKey>() -> Result<Vec<Named<K>>> {
 }
 
 fn case<K: BenchKey>(plan: &Plan, exponent: f64) -> Result<()> {
-    let title = format!("Top {ROWS}, Zipf {exponent}, 10M {}", K::NAME);
+    race::<K, _>(plan, "Top", exponent, |stream| {
+        let filled = peers::<K>()?.into_iter().take(2).map(|(_, mut peer)| {
+            peer.feed(stream);
+            Top::new(ROWS).with_memory(peer.bytes())
+        });
+        let tops: Vec<_> = filled.collect();
+        Ok(move || -> Vec<Named<K>> {
+            vec![
+                ("Tamis, batch", Box::new(tops[0].clone())),
+                ("Tamis, single", Box::new(Single(tops[0].clone()))),
+                ("Tamis, batch, in heavykeeper's memory", Box::new(tops[1].clone())),
+            ]
+        })
+    })
+}
+
+/// Times the peers beside Tamis's contenders, whose maker `prepare` gives once it has seen the stream.
+pub fn race<K: BenchKey, M: Fn() -> Vec<Named<K>>>(
+    plan: &Plan,
+    name: &str,
+    exponent: f64,
+    prepare: impl FnOnce(&[K]) -> Result<M>,
+) -> Result<()> {
+    let title = format!("{name} {ROWS}, Zipf {exponent}, 10M {}", K::NAME);
     if !plan.includes(&title) {
         return Ok(());
     }
@@ -56,18 +79,10 @@ fn case<K: BenchKey>(plan: &Plan, exponent: f64) -> Result<()> {
     let leading = (0..KEYS).filter(|&id| counts[id as usize] >= sorted[ROWS - 1]);
     let truth: HashSet<_> = leading.map(|id| bytes_of(K::numbered(id))).collect();
 
-    let filled = peers::<K>()?.into_iter().take(2).map(|(_, mut peer)| {
-        peer.feed(&stream);
-        Top::new(ROWS).with_memory(peer.bytes())
-    });
-    let tops: Vec<_> = filled.collect();
+    let ours = prepare(&stream)?;
     let (mut finders, mut times) = (Vec::<Named<K>>::new(), Vec::new());
     for _ in 0..plan.rounds {
-        finders = vec![
-            ("Tamis, batch", Box::new(tops[0].clone())),
-            ("Tamis, single", Box::new(Single(tops[0].clone()))),
-            ("Tamis, batch, in heavykeeper's memory", Box::new(tops[1].clone())),
-        ];
+        finders = ours();
         finders.extend(peers()?);
         times.resize(finders.len(), Samples::default());
         for ((_, finder), times) in finders.iter_mut().zip(&mut times) {
@@ -87,19 +102,24 @@ fn bytes_of(key: impl Key) -> Vec<u8> {
     key.with_bytes(<[u8]>::to_vec)
 }
 
-impl<K: Key> Finder<K> for Top {
-    fn feed(&mut self, keys: &[K]) {
-        self.add_many(keys);
-    }
+macro_rules! ours {
+    ($($type:ident),*) => {$(
+        impl<K: Key> Finder<K> for $type {
+            fn feed(&mut self, keys: &[K]) {
+                self.add_many(keys);
+            }
 
-    fn leaders(&self) -> Vec<Vec<u8>> {
-        self.items().into_iter().map(|item| item.key).collect()
-    }
+            fn leaders(&self) -> Vec<Vec<u8>> {
+                self.items().into_iter().map(|item| item.key).collect()
+            }
 
-    fn bytes(&self) -> usize {
-        self.memory()
-    }
+            fn bytes(&self) -> usize {
+                self.memory()
+            }
+        }
+    )*};
 }
+ours!(Top, SpaceSaving, MisraGries, LossyCounting);
 
 struct Single(Top);
 

@@ -1,5 +1,7 @@
 //! The commands, each with its own flags.
 
+mod changes;
+mod compare;
 mod completions;
 mod dedupe;
 mod diff;
@@ -13,6 +15,7 @@ mod quantiles;
 mod question;
 mod scan;
 mod share;
+mod sides;
 mod top;
 
 use anyhow::Result;
@@ -35,6 +38,8 @@ pub enum Command {
     Quantiles(quantiles::Args),
     Diff(diff::Args),
     Dedupe(dedupe::Args),
+    Changes(changes::Args),
+    Compare(compare::Args),
     Share(share::Args),
     #[command(subcommand)]
     Filter(filter::Command),
@@ -54,6 +59,8 @@ impl Command {
             Self::Quantiles(args) => args.run(out),
             Self::Diff(args) => return args.run(out),
             Self::Dedupe(args) => args.run(out),
+            Self::Changes(args) => args.run(out),
+            Self::Compare(args) => args.run(out),
             Self::Share(args) => args.run(),
             Self::Filter(command) => return command.run(out),
             Self::Merge(args) => args.run(),

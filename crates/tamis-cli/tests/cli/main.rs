@@ -4,6 +4,8 @@ mod answers;
 mod bad_input;
 mod dedupe;
 mod diff;
+mod changes;
+mod compare;
 mod filter_kinds;
 mod filter_lists;
 mod filter_match;

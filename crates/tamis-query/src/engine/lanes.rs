@@ -10,7 +10,7 @@ use super::Layout;
 use super::pool::{SHARDS, shard_of};
 
 /// Rows routed at a time: enough to keep prefetching busy in every shard, few enough to stay in cache.
-pub(super) const STRIDE: usize = 8 << 10;
+pub(crate) const STRIDE: usize = 8 << 10;
 /// Lanes start a little out of step, or they would all compete for the same sets of the cache.
 const LANE: usize = STRIDE + 80;
 
@@ -83,7 +83,7 @@ impl Picked {
 }
 
 /// A lane for each shard. Each has room for a whole stride, of which little is ever touched.
-pub(super) struct Lanes {
+pub(crate) struct Lanes {
     hashes: Vec<u64>,
     rows: Vec<u32>,
     ends: [usize; SHARDS],

@@ -5,16 +5,18 @@ mod layout;
 mod pool;
 mod read;
 mod window;
+pub(crate) mod read;
 mod worker;
 
-pub(crate) use lanes::Picked;
+pub(crate) use lanes::{Lanes, Picked, STRIDE};
 pub(crate) use layout::{Layout, key_column};
-pub(crate) use pool::{Parts, Pool, SHARDS};
+pub(crate) use pool::{Parts, Pool, SHARDS, shard_of};
 use read::Gathered;
 use tamis::sketch::{Budgeted, Shortlist};
 use tamis::table::Table;
 use tamis::{AnySummary, GroupKey, Groups, Summary};
 use tamis_input::Batch;
+pub(crate) use worker::listed;
 
 use crate::period::{Clock, Extent};
 use crate::{Answer, Data, Error, Every, Group, Periods, Result, Settings, pass};

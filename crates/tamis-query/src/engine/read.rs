@@ -14,7 +14,7 @@ use crate::period::Extent;
 use crate::{Data, Error, Result, Settings, pass};
 
 /// Everything that has been read.
-pub(super) struct Gathered<S> {
+pub(crate) struct Gathered<S> {
     pub tally: Tally,
     pub missing: u64,
     /// If the question has no groups, exactly one without a name.
@@ -60,7 +60,7 @@ impl<S: Budgeted> Gathered<S> {
 }
 
 /// Reads the raw inputs once, and merges the saved summaries in.
-pub(super) fn everything<Q: Question>(
+pub(crate) fn everything<Q: Question>(
     question: &Q,
     layout: &Layout,
     data: &Data,
@@ -121,7 +121,7 @@ fn pool_for<Q: Question>(question: &Q, layout: &Layout, memory: usize) -> Result
 }
 
 /// One pass over `input`, which counts all keys or `only` some.
-pub(super) fn input<Q: Question>(
+pub(crate) fn input<Q: Question>(
     question: &Q,
     layout: &Layout,
     input: &Input,

@@ -28,7 +28,7 @@ pub(super) struct Shared<'a, Q: Question> {
 
 /// A key of a group, as one hash.
 #[inline(always)]
-pub(super) fn listed(group: u64, key: u64) -> u64 {
+pub(crate) fn listed(group: u64, key: u64) -> u64 {
     key ^ group.rotate_left(17)
 }
 

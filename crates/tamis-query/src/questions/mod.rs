@@ -1,5 +1,7 @@
 //! The questions, a file each.
 
+pub(crate) mod changes;
+pub(crate) mod compare;
 pub(crate) mod distinct;
 pub(crate) mod persistent;
 pub(crate) mod quantiles;

@@ -193,8 +193,9 @@ pub(in crate::sketch) fn each_hashed(
     keys: &[impl Key],
     mut take: impl FnMut(usize, &[u64]),
 ) {
-    let mut hashes = [0; crate::batch::CHUNK];
-    for (chunk, keys) in keys.chunks(hashes.len()).enumerate() {
-        take(chunk * hashes.len(), hashing.hash_many(keys, &mut hashes));
-    }
+    let mut start = 0;
+    hashing.in_chunks(keys, |hashes| {
+        take(start, hashes);
+        start += hashes.len();
+    });
 }

@@ -141,6 +141,11 @@ impl<W: Weight> Bounded<W> {
         self.counts.contains(hash)
     }
 
+    pub fn bounds_of(&self, hash: u64) -> (W, W) {
+        let tracked = self.counts.get(hash).map(|(at, count)| (count, count.plus(self.errors[at])));
+        tracked.unwrap_or_else(|| (W::default(), self.gate.get(hash)))
+    }
+
     pub fn tracked(&self) -> impl Iterator<Item = Tracked<'_, W>> {
         let figures = self.counts.iter().zip(&self.errors);
         self.names.iter().zip(figures).map(|((hash, key), (count, &error))| Tracked {

@@ -63,6 +63,12 @@ impl<W: Weight> Counts<W> {
         self.find(hash.max(1)).is_some()
     }
 
+    /// The position of `hash` in the list, and its count.
+    pub fn get(&self, hash: u64) -> Option<(usize, W)> {
+        let at = position(self.cells[self.find(hash.max(1))?]);
+        Some((at, W::from_raw(self.list[at].1)))
+    }
+
     /// Adds `weight` to the count of `hash`, and returns whether it has one.
     #[inline(always)]
     pub fn add(&mut self, hash: u64, weight: W) -> bool {

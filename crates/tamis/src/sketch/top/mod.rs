@@ -3,6 +3,7 @@
 mod bounded;
 mod counts;
 mod exact;
+mod lookup;
 mod saved;
 mod weight;
 
