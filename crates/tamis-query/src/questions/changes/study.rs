@@ -15,7 +15,7 @@ use crate::questions::top::{self, Measure};
 use crate::{Answer, Data, Group, Periods, Result, Settings, pass};
 
 /// A shortlist has a key for so many bytes of the budget, which leaves room to count it exactly.
-const BYTES_PER_LISTED: usize = 256;
+const BYTES_PER_LISTED: usize = 512;
 
 /// An input, by its position, and a group in it.
 type Place = (usize, GroupKey);

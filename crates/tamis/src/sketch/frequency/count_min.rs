@@ -5,7 +5,7 @@
 
 use std::f64::consts::E;
 
-use super::grid::{BLOCK, COUNTERS, SHAPE};
+use super::grid::{COUNTERS, SHAPE};
 use super::{CounterGrid, check_share, check_weights, each_hashed, read_total, total_with};
 use crate::buffer::Buffer;
 use crate::format::{Reader, Writer};
@@ -172,36 +172,31 @@ impl CountMin {
             _ if !self.conservative => {
                 self.grid.update(&mut self.counters, hashes, |counter, at, _| *counter += weight(at))
             }
-            _ if u32::try_from(self.counters.len()).is_err() => self.absorb_each(hashes, weight),
             2 => self.raise_many::<2>(hashes, weight),
             3 => self.raise_many::<3>(hashes, weight),
             4 => self.raise_many::<4>(hashes, weight),
             5 => self.raise_many::<5>(hashes, weight),
             6 => self.raise_many::<6>(hashes, weight),
             7 => self.raise_many::<7>(hashes, weight),
-            _ => self.absorb_each(hashes, weight),
+            _ => hashes.iter().enumerate().for_each(|(at, &hash)| self.absorb(hash, weight(at))),
         }
-    }
-
-    fn absorb_each(&mut self, hashes: &[u64], weight: impl Fn(usize) -> u64) {
-        hashes.iter().enumerate().for_each(|(at, &hash)| self.absorb(hash, weight(at)));
     }
 
     /// With the depth known, a key's counters stay in registers between the read and the write.
     fn raise_many<const DEPTH: usize>(&mut self, hashes: &[u64], weight: impl Fn(usize) -> u64) {
-        let (grid, counters, mut indexes) = (self.grid, &mut *self.counters, [[0; BLOCK]; DEPTH]);
-        fearless_simd::dispatch!(crate::simd::level(), _ => for (block, hashes) in hashes.chunks(BLOCK).enumerate() {
-            for (row, indexes) in indexes.iter_mut().enumerate() {
-                grid.place_many(hashes, row, indexes, |place| (row * grid.width()) as u32 + place / 2);
-            }
-            for at in 0..hashes.len() {
-                let own = indexes.each_ref().map(|row| row[at] as usize);
-                let old = own.map(|index| counters[index]);
-                let count = old.into_iter().fold(u64::MAX, u64::min) + weight(block * BLOCK + at);
-                (0..DEPTH).for_each(|row| counters[own[row]] = old[row].max(count));
-            }
+        self.grid.update_together(&mut self.counters, hashes, |own: &mut [u64; DEPTH], at| {
+            let count = own[1..].iter().fold(own[0], |least, &next| least - excess(least, next)) + weight(at);
+            own.iter_mut().for_each(|old| *old += excess(count, *old));
         });
     }
+}
+
+/// How far `a` is above `b`, or zero, where both are below 2^63. The compiler turns `min` and `max`
+/// of five counters into branches, which cannot be predicted and take a third longer.
+#[inline(always)]
+fn excess(a: u64, b: u64) -> u64 {
+    let below = b.wrapping_sub(a) as i64;
+    (below & below >> 63).wrapping_neg() as u64
 }
 
 /// Raises a key's counters as far as its old count plus `weight`.

@@ -95,7 +95,7 @@ impl CountSketch {
     /// Counts the key of each hash once.
     pub fn add_hashes(&mut self, hashes: &[u64]) {
         self.total += hashes.len() as u64;
-        self.grid.update(&mut self.counters, hashes, |counter, _, sign| *counter += sign | 1);
+        self.grid.update(&mut self.counters, hashes, |counter, _, sign| *counter += sign);
     }
 
     /// Adds `weights[i]` to the count of `keys[i]`. After an error, nothing has been added.
@@ -103,7 +103,7 @@ impl CountSketch {
         check_weights(keys.len(), weights.len())?;
         self.total = total_with(self.total, weights.iter().map(|weight| weight.unsigned_abs().into()))?;
         each_hashed(self.hashing, keys, |start, hashes| {
-            let change = |counter: &mut i64, at, sign| *counter += (weights[start + at] ^ sign) - sign;
+            let change = |counter: &mut i64, at, sign: i64| *counter += sign * weights[start + at];
             self.grid.update(&mut self.counters, hashes, change);
         });
         Ok(())

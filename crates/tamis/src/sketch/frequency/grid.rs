@@ -6,18 +6,20 @@
 //! keys that meet in two of those tend to meet in all.
 
 use bytemuck::Pod;
+use fearless_simd::dispatch;
 
 use crate::buffer::Buffer;
 use crate::error::check;
 use crate::format::{Decoder, Encoder, Reader, Tag};
 use crate::key::mix;
+use crate::simd::level;
 use crate::{Error, Fact, Facts, Hashing, Key, Result};
 
 pub(super) const SHAPE: Tag = *b"grid";
 pub(super) const COUNTERS: Tag = *b"cntr";
 
 /// How many keys a batch call places at a time.
-pub(super) const BLOCK: usize = 256;
+const BLOCK: usize = 1024;
 
 const MULTIPLIERS: [[u32; 2]; CounterGrid::MAX_DEPTH] = {
     let (mut all, mut row) = ([[0; 2]; CounterGrid::MAX_DEPTH], 0);
@@ -83,8 +85,8 @@ impl CounterGrid {
     /// If `row` is [`MAX_DEPTH`](Self::MAX_DEPTH) or more.
     #[inline(always)]
     pub fn cell(self, hash: u64, row: usize) -> (usize, i64) {
-        let (column, sign) = split(self.place(hash, row));
-        (column, sign | 1)
+        let (column, sign) = split(self.place(halves(hash), row));
+        (column as usize, sign.into())
     }
 
     /// For each row, the index of `hash` among all the counters, which lie row after row, and its sign.
@@ -96,41 +98,59 @@ impl CounterGrid {
         })
     }
 
-    /// Twice the column, plus one for a negative sign.
+    /// Twice the column, plus one for a negative sign. It is below twice the width.
     #[inline(always)]
-    fn place(self, hash: u64, row: usize) -> u32 {
-        let [low, high] = MULTIPLIERS[row];
-        let word = (hash as u32).wrapping_mul(low).wrapping_add(((hash >> 32) as u32).wrapping_mul(high));
+    fn place(self, [low, high]: [u32; 2], row: usize) -> u32 {
+        let word = low.wrapping_mul(MULTIPLIERS[row][0]).wrapping_add(high.wrapping_mul(MULTIPLIERS[row][1]));
         ((u64::from(word) * u64::from(2 * self.width)) >> 32) as u32
     }
 
-    /// Writes `form` of the place of each hash in `row`. The compiler vectorises this.
-    #[inline(always)]
-    pub(super) fn place_many(
-        self,
-        hashes: &[u64],
-        row: usize,
-        places: &mut [u32],
-        form: impl Fn(u32) -> u32,
-    ) {
-        for (place, &hash) in places.iter_mut().zip(hashes) {
-            *place = form(self.place(hash, row));
-        }
-    }
-
-    /// Calls `change(counter, i, sign)` for each `hashes[i]` in each row, where the sign is 0 or -1.
-    /// It goes row by row, so that one row at a time is in the cache.
+    /// Calls `change(counter, i, sign)` for each `hashes[i]` in each row. It goes row by row, so
+    /// that places are worked out in vectors.
     #[inline(always)]
     pub(super) fn update<T>(self, counters: &mut [T], hashes: &[u64], change: impl Fn(&mut T, usize, i64)) {
-        let mut places = [0; BLOCK];
-        fearless_simd::dispatch!(crate::simd::level(), _ => {
+        let (mut block, mut columns, mut signs) = (Block::new(), [0; BLOCK], [0; BLOCK]);
+        dispatch!(level(), _ => for (start, hashes) in (0..).step_by(BLOCK).zip(hashes.chunks(BLOCK)) {
+            block.fill(hashes);
             for (row, counters) in counters.chunks_exact_mut(self.width()).enumerate() {
-                for (block, hashes) in hashes.chunks(BLOCK).enumerate() {
-                    self.place_many(hashes, row, &mut places, |place| place);
-                    for (at, &place) in places[..hashes.len()].iter().enumerate() {
-                        let (column, sign) = split(place);
-                        change(&mut counters[column], block * BLOCK + at, sign);
-                    }
+                for at in 0..hashes.len() {
+                    (columns[at], signs[at]) = split(self.place(block.get(at), row));
+                }
+                for at in 0..hashes.len() {
+                    // SAFETY: a column is below the width, which is the length of this row.
+                    change(unsafe { counters.get_unchecked_mut(columns[at] as usize) }, start + at, signs[at].into());
+                }
+            }
+        });
+    }
+
+    /// Calls `change(counters, i)` with all the counters of each `hashes[i]` in turn.
+    #[inline(always)]
+    pub(super) fn update_together<const DEPTH: usize>(
+        self,
+        counters: &mut [u64],
+        hashes: &[u64],
+        change: impl Fn(&mut [u64; DEPTH], usize),
+    ) {
+        let counters = &mut counters[..DEPTH * self.width()];
+        let (mut block, mut indexes) = (Block::new(), [[0; BLOCK]; DEPTH]);
+        dispatch!(level(), _ => for (start, hashes) in (0..).step_by(BLOCK).zip(hashes.chunks(BLOCK)) {
+            block.fill(hashes);
+            for (row, indexes) in indexes.iter_mut().enumerate() {
+                for (at, index) in indexes[..hashes.len()].iter_mut().enumerate() {
+                    *index = row as u32 * self.width + split(self.place(block.get(at), row)).0;
+                }
+            }
+            for at in 0..hashes.len() {
+                let mut own = [0; DEPTH];
+                for row in 0..DEPTH {
+                    // SAFETY: a row is below the depth and a column below the width, which `counters` covers.
+                    own[row] = unsafe { *counters.get_unchecked(indexes[row][at] as usize) };
+                }
+                change(&mut own, start + at);
+                for row in 0..DEPTH {
+                    // SAFETY: as above.
+                    unsafe { *counters.get_unchecked_mut(indexes[row][at] as usize) = own[row] };
                 }
             }
         });
@@ -180,10 +200,37 @@ impl CounterGrid {
     }
 }
 
-/// The column of a place, and 0 or -1.
+/// The low and high halves of some hashes, apart, as vectors want them.
+struct Block([[u32; BLOCK]; 2]);
+
+impl Block {
+    fn new() -> Self {
+        Self([[0; BLOCK]; 2])
+    }
+
+    #[inline(always)]
+    fn fill(&mut self, hashes: &[u64]) {
+        let [lows, highs] = &mut self.0;
+        for ((low, high), &hash) in lows.iter_mut().zip(highs).zip(hashes) {
+            [*low, *high] = halves(hash);
+        }
+    }
+
+    #[inline(always)]
+    fn get(&self, at: usize) -> [u32; 2] {
+        [self.0[0][at], self.0[1][at]]
+    }
+}
+
 #[inline(always)]
-fn split(place: u32) -> (usize, i64) {
-    ((place >> 1) as usize, -i64::from(place & 1))
+fn halves(hash: u64) -> [u32; 2] {
+    [hash as u32, (hash >> 32) as u32]
+}
+
+/// The column and the sign of a place.
+#[inline(always)]
+fn split(place: u32) -> (u32, i32) {
+    (place >> 1, 1 - 2 * (place & 1) as i32)
 }
 
 /// Calls `take(start, hashes)` with the hashes of each stretch of `keys`.

@@ -79,7 +79,7 @@ impl Entries {
 
     /// Adds `weight(i)` to the key of `hashes[i]`, for each `i` from `next` until the list is full.
     /// A newcomer starts at `floor`. Returns the next `i`, and the weight added.
-    #[inline(always)]
+    #[inline(never)]
     pub fn add(
         &mut self,
         (start, hashes): (usize, &[u64]),
@@ -110,7 +110,7 @@ impl Entries {
     }
 
     /// Copies the bytes of the newcomers, which are among `keys`.
-    #[inline(always)]
+    #[inline(never)]
     pub fn name_newcomers(&mut self, keys: &[impl Key]) {
         for entry in &mut self.list[self.named + 1..self.len + 1] {
             entry.name = keys[entry.name].with_bytes(|key| append(&mut self.names, key));
