@@ -2,10 +2,10 @@
 
 mod answers;
 mod bad_input;
-mod dedupe;
-mod diff;
 mod changes;
 mod compare;
+mod dedupe;
+mod diff;
 mod filter_kinds;
 mod filter_lists;
 mod filter_match;

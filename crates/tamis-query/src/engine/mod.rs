@@ -3,9 +3,8 @@
 mod lanes;
 mod layout;
 mod pool;
-mod read;
-mod window;
 pub(crate) mod read;
+mod window;
 mod worker;
 
 pub(crate) use lanes::{Lanes, Picked, STRIDE};

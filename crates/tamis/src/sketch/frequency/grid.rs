@@ -141,6 +141,7 @@ impl CounterGrid {
                     *index = row as u32 * self.width + split(self.place(block.get(at), row)).0;
                 }
             }
+            #[expect(clippy::needless_range_loop, reason = "it indexes the inner arrays")]
             for at in 0..hashes.len() {
                 let mut own = [0; DEPTH];
                 for row in 0..DEPTH {
