@@ -25,6 +25,7 @@ fn lists_rises_and_falls_in_every_form() {
     assert!(table.starts_with("key  before  after  change") && table.contains("+1"), "{table}");
     assert_eq!(folder.run("changes after after").says(&["no key has changed"]).text(), "");
     folder.run("changes before").fails(&["two inputs", "--every"]);
+    folder.run("changes before --every 1h --window 2").fails(&["no --window"]);
     folder.run("changes - -").fails(&["standard input"]);
     folder.run("changes before absent").fails(&["absent"]);
 }

@@ -47,6 +47,9 @@ impl ChangesQuery {
         if inputs.len() != if self.grouping.every.is_some() { 1 } else { 2 } {
             return Err(Error::Usage("changes are between two inputs, or between the periods of one".into()));
         }
+        if self.grouping.window.is_some() {
+            return Err(Error::Usage("changes compares single periods, so it takes no --window".into()));
+        }
         let hashing = Data::shared_hashing(inputs, settings);
         let columns: Vec<_> = [key_column(self.key.as_ref())]
             .into_iter()
