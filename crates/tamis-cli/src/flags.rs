@@ -60,6 +60,16 @@ fn format_names() -> impl TypedValueParser<Value = Format> {
     PossibleValuesParser::new(Format::ALL.map(Format::name)).try_map(|name| name.parse::<Format>())
 }
 
+/// Parses the `name` of one of `all`.
+pub fn one_of<T: Copy + Send + Sync + 'static, const N: usize>(
+    all: [T; N],
+    name: fn(T) -> &'static str,
+) -> impl TypedValueParser<Value = T> {
+    let find =
+        move |text: String| all.into_iter().find(|&one| name(one) == text).expect("it is a possible value");
+    PossibleValuesParser::new(all.map(name)).map(find)
+}
+
 fn one_byte(text: &str) -> Result<u8> {
     match text.as_bytes() {
         b"\\t" | b"tab" => Ok(b'\t'),

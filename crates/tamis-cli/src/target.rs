@@ -9,6 +9,11 @@ use tamis_input::is_tamis_file;
 
 /// Fails, before any work is done, if a summary cannot be written to `target` or would do harm there.
 pub fn check(target: &Path, inputs: &[PathBuf]) -> Result<()> {
+    check_for("a Tamis file", is_tamis_file, target, inputs)
+}
+
+/// The same for a file in another `format`, which may replace one that `is_alike`.
+pub fn check_for(format: &str, is_alike: fn(&Path) -> bool, target: &Path, inputs: &[PathBuf]) -> Result<()> {
     let name = target.display();
     ensure!(target != Path::new("-"), "a summary is not written to `-`\nName a file.");
     ensure!(!target.is_dir(), "{name} is a folder\nName a file.");
@@ -16,8 +21,8 @@ pub fn check(target: &Path, inputs: &[PathBuf]) -> Result<()> {
     ensure!(folder.is_dir(), "cannot write {name}: there is no folder {}", folder.display());
     let holds_data = target.metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
     ensure!(
-        !holds_data || is_tamis_file(target),
-        "{name} is not a Tamis file, and writing the summary there would destroy it\nName another file."
+        !holds_data || is_alike(target),
+        "{name} is not {format}, and writing the summary there would destroy it\nName another file."
     );
     check_unread(&folder.canonicalize()?, target, inputs)
 }

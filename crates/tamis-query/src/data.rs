@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use jiff::tz::TimeZone;
 use tamis::format::Reader;
-use tamis::{AnySummary, GroupKey, Groups, Hashing, Registry, Secret, Summary};
+use tamis::{AnySummary, Fact, Facts, GroupKey, Groups, Hashing, Registry, Secret, Summary};
 use tamis_input::{Input, Options, Source};
 
 use crate::period::Clock;
@@ -27,6 +27,7 @@ pub struct Data {
 struct Outline {
     hashing: Hashing,
     kind: &'static str,
+    facts: Facts,
     period: Option<String>,
 }
 
@@ -83,6 +84,11 @@ impl Data {
     /// The kind of the first saved summary, or of its members.
     pub(crate) fn saved_kind(&self) -> Option<&'static str> {
         self.first.as_ref().map(|first| first.kind)
+    }
+
+    /// A figure among the facts of that summary.
+    pub(crate) fn saved_figure(&self, name: &str) -> Option<f64> {
+        Fact::figure(&self.first.as_ref()?.facts, name)
     }
 
     pub(crate) fn hashing(&self, settings: &Settings) -> Hashing {
@@ -149,6 +155,6 @@ impl Outline {
             period = period.or_else(|| persistent?.period().map(String::from));
         }
         let kind = Some(summary.kind()).filter(|&kind| kind != Groups::KIND).unwrap_or_default();
-        Ok(Self { hashing, kind, period })
+        Ok(Self { hashing, kind, facts: summary.any_facts(), period })
     }
 }

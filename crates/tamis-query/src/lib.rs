@@ -44,6 +44,7 @@ pub use period::{Every, Periods};
 pub use questions::changes::{ChangeRow, ChangesQuery};
 pub use questions::compare::{CompareQuery, CompareRow};
 pub use questions::distinct::DistinctQuery;
+pub use questions::named::KeyType;
 pub use questions::persistent::{PersistentQuery, PersistentRow};
 pub use questions::quantiles::{QuantileQuery, QuantileRow};
 pub use questions::top::{TopQuery, TopRow};

@@ -31,6 +31,14 @@ impl Default for Registry {
         registry.add::<crate::sketch::Persistent>();
         registry.add::<crate::sketch::Quantiles>();
         registry.add::<crate::sketch::Theta>();
+        registry.add::<crate::sketch::HyperLogLog>();
+        registry.add::<crate::sketch::Kll>();
+        registry.add::<crate::sketch::Kll<String>>();
+        registry.add::<crate::sketch::TDigest>();
+        #[cfg(feature = "datasketches")]
+        registry.add::<crate::sketch::datasketches::Hll>();
+        #[cfg(feature = "datasketches")]
+        registry.add::<crate::sketch::datasketches::Theta>();
         registry.add::<crate::sketch::Top>();
         registry.add::<crate::sketch::CountMin>();
         registry.add::<crate::sketch::CountSketch>();

@@ -21,14 +21,14 @@ pub fn run(plan: &Plan) -> Result<()> {
     accuracy(plan)
 }
 
-trait Counter<K> {
+pub(super) trait Counter<K> {
     fn add(&mut self, keys: &[K]);
     fn count(&self) -> f64;
     /// The bytes in memory, and in a file.
     fn bytes(&self) -> [usize; 2];
 }
 
-type Named<K> = (&'static str, Box<dyn Counter<K>>);
+pub(super) type Named<K> = (&'static str, Box<dyn Counter<K>>);
 
 fn peers<K: BenchKey>() -> Result<Vec<Named<K>>> {
     Ok(vec![
@@ -39,17 +39,29 @@ fn peers<K: BenchKey>() -> Result<Vec<Named<K>>> {
 }
 
 fn speed<K: BenchKey>(plan: &Plan) -> Result<()> {
-    let title = format!("Distinct count speed, 10M {}, ns per key", K::NAME);
-    if !plan.includes(&title) {
-        return Ok(());
-    }
-    let contenders = || -> Result<Vec<Named<K>>> {
+    compare_speed(plan, "Distinct count", || {
         let mut all: Vec<Named<K>> = vec![
             ("Tamis, batch", Box::new(Distinct::new())),
             ("Tamis, single", Box::new(Single(Distinct::new()))),
             ("Tamis, exact in 64 MiB", Box::new(Distinct::new().with_memory(64 << 20))),
         ];
         all.extend(peers()?);
+        Ok(all)
+    })
+}
+
+/// Times `counters` and the bare hashing loop. The ratios are to the first.
+pub(super) fn compare_speed<K: BenchKey>(
+    plan: &Plan,
+    name: &str,
+    counters: impl Fn() -> Result<Vec<Named<K>>>,
+) -> Result<()> {
+    let title = format!("{name} speed, 10M {}, ns per key", K::NAME);
+    if !plan.includes(&title) {
+        return Ok(());
+    }
+    let contenders = || -> Result<Vec<Named<K>>> {
+        let mut all = counters()?;
         all.push(("limit: hash only", Box::new(HashOnly(Hashing::default(), 0))));
         Ok(all)
     };
@@ -112,19 +124,26 @@ fn accuracy(plan: &Plan) -> Result<()> {
     Ok(())
 }
 
-impl<K: Key> Counter<K> for Distinct {
-    fn add(&mut self, keys: &[K]) {
-        self.add_many(keys);
-    }
+/// Tamis's counts, through their batch call.
+macro_rules! batched {
+    ($($type:ty),*) => {$(
+        impl<K: Key> Counter<K> for $type {
+            fn add(&mut self, keys: &[K]) {
+                self.add_many(keys);
+            }
 
-    fn count(&self) -> f64 {
-        self.estimate().value
-    }
+            fn count(&self) -> f64 {
+                self.estimate().value
+            }
 
-    fn bytes(&self) -> [usize; 2] {
-        [self.memory(), self.to_bytes().len()]
-    }
+            fn bytes(&self) -> [usize; 2] {
+                [self.memory(), self.to_bytes().len()]
+            }
+        }
+    )*};
 }
+pub(super) use batched;
+batched!(Distinct);
 
 struct Single(Distinct);
 

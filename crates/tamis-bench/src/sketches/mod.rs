@@ -3,7 +3,9 @@
 mod distinct;
 mod frequency;
 mod quantiles;
+mod ranks;
 mod reconcile;
+mod sets;
 mod top;
 mod window;
 
@@ -19,6 +21,8 @@ const BATCH: usize = 4096;
 pub fn run(plan: &Plan) -> Result<()> {
     distinct::run(plan)?;
     frequency::run(plan)?;
+    sets::run(plan)?;
+    ranks::run(plan)?;
     top::run(plan)?;
     reconcile::run(plan)?;
     window::run(plan)?;

@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use tamis::Estimate;
-use tamis_query::{Answer, DistinctQuery};
+use tamis_query::{Answer, DistinctQuery, KeyType};
 
 use super::question::Question;
-use crate::flags::{Groups, RecordKey, rate};
+use crate::flags::{Groups, RecordKey, one_of, rate};
 use crate::output::answer::{View, rows};
 use crate::output::screen::{Grid, Line};
 use crate::output::{Record, Stdout, chart};
@@ -18,6 +18,12 @@ pub struct Args {
     /// Estimate from the start, with this relative standard error, such as 0.01
     #[arg(long, value_name = "ERROR", value_parser = rate())]
     error: Option<f64>,
+    /// The kind of sketch, for use with --save [default: that of the saved summaries, else distinct]
+    #[arg(long, value_parser = DistinctQuery::KINDS)]
+    kind: Option<String>,
+    /// For the kinds of DataSketches: the type that the other system gives its keys [default: text]
+    #[arg(long, value_name = "TYPE", value_parser = one_of(KeyType::ALL, KeyType::name))]
+    key_type: Option<KeyType>,
     #[command(flatten)]
     groups: Groups,
     #[command(flatten)]
@@ -27,7 +33,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, out: &mut Stdout) -> Result<()> {
         let query = DistinctQuery { key: self.key.key, error: self.error, grouping: self.groups.grouping()? };
-        let ask = |data: &_, settings: &_| query.run(data, settings);
+        let ask = |data: &_, settings: &_| query.run_as(self.kind.as_deref(), self.key_type, data, settings);
         self.question.answer(&[&query.key], &query.grouping, ask, DistinctView, out)
     }
 }

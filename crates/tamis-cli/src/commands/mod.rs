@@ -3,6 +3,7 @@
 mod changes;
 mod compare;
 mod completions;
+mod convert;
 mod dedupe;
 mod diff;
 mod distinct;
@@ -45,6 +46,7 @@ pub enum Command {
     Filter(filter::Command),
     Merge(merge::Args),
     Inspect(inspect::Args),
+    Convert(convert::Args),
     Completions(completions::Args),
     Man(man::Args),
 }
@@ -65,6 +67,7 @@ impl Command {
             Self::Filter(command) => return command.run(out),
             Self::Merge(args) => args.run(),
             Self::Inspect(args) => args.run(out),
+            Self::Convert(args) => args.run(),
             Self::Completions(args) => args.run(out),
             Self::Man(args) => args.run(out),
         }?;

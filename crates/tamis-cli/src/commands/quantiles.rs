@@ -5,7 +5,7 @@ use tamis::Estimate;
 use tamis_query::{Answer, QuantileQuery, QuantileRow};
 
 use super::question::Question;
-use crate::flags::{Groups, number};
+use crate::flags::{Groups, number, rate};
 use crate::output::answer::{View, rows};
 use crate::output::screen::{Grid, Line, PLAIN};
 use crate::output::text::rounded;
@@ -23,6 +23,12 @@ pub struct Args {
     #[arg(short, long, value_name = "Q,...", value_delimiter = ',', default_value = "0.5,0.9,0.99")]
     #[arg(value_parser = number("from 0 to 1, such as 0.99", |q| (0.0..=1.0).contains(&q)))]
     quantiles: Vec<f64>,
+    /// The kind of sketch, for use with --save [default: that of the saved summaries, else quantiles]
+    #[arg(long, value_parser = QuantileQuery::KINDS)]
+    kind: Option<String>,
+    /// For --kind kll: the most by which a rank is off, 99% of the time [default: 0.0133]
+    #[arg(long, value_name = "ERROR", value_parser = rate())]
+    rank_error: Option<f64>,
     #[command(flatten)]
     groups: Groups,
     #[command(flatten)]
@@ -33,7 +39,8 @@ impl Args {
     pub fn run(self, out: &mut Stdout) -> Result<()> {
         let grouping = self.groups.grouping()?;
         let query = QuantileQuery { value: self.value, quantiles: self.quantiles, grouping };
-        let ask = |data: &_, settings: &_| query.run(data, settings);
+        let ask =
+            |data: &_, settings: &_| query.run_as(self.kind.as_deref(), self.rank_error, data, settings);
         self.question.answer(&[&query.value], &query.grouping, ask, QuantileView(&query), out)
     }
 }

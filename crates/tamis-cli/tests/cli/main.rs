@@ -4,6 +4,7 @@ mod answers;
 mod bad_input;
 mod changes;
 mod compare;
+mod convert;
 mod dedupe;
 mod diff;
 mod filter_kinds;

@@ -167,12 +167,14 @@ pub fn real_file(name: &str) -> PathBuf {
 pub fn real_data() -> Option<String> {
     let folder = real_file("");
     if !folder.is_dir() {
-        // Unlike `eprintln!`, this is not captured by the test runner.
-        let test = std::thread::current().name().unwrap_or("a test").to_owned();
-        std::io::stderr()
-            .write_all(format!("skipped {test}: there is no ../shared/data\n").as_bytes())
-            .unwrap();
+        skip("there is no ../shared/data");
         return None;
     }
     Some(shlex::try_quote(folder.to_str().unwrap()).unwrap().into())
+}
+
+/// Says why the running test does nothing. Unlike `eprintln!`, this is not captured by the test runner.
+pub fn skip(cause: &str) {
+    let test = std::thread::current().name().unwrap_or("a test").to_owned();
+    std::io::stderr().write_all(format!("skipped {test}: {cause}\n").as_bytes()).unwrap();
 }

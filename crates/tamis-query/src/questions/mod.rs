@@ -3,6 +3,7 @@
 pub(crate) mod changes;
 pub(crate) mod compare;
 pub(crate) mod distinct;
+pub(crate) mod named;
 pub(crate) mod persistent;
 pub(crate) mod quantiles;
 pub(crate) mod top;

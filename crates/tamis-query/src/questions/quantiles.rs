@@ -1,9 +1,10 @@
 //! Quantiles by nearest rank.
 
-use tamis::Estimate;
-use tamis::sketch::{Budgeted, Quantiles, Ranks};
+use tamis::sketch::{Budgeted, Kll, Quantiles, Ranks, TDigest};
+use tamis::{Estimate, Summary};
 use tamis_input::Column;
 
+use super::named::{self, Wishes};
 use crate::engine::{self, Context, Layout, Question, Rows, Verdict};
 use crate::{Answer, Data, Error, Grouping, Result, Settings, pass};
 
@@ -23,13 +24,28 @@ pub struct QuantileQuery {
 pub struct QuantileRow {
     /// The q of ceil(q x n).
     pub quantile: f64,
-    /// The value at that position, with bounds that always hold.
+    /// The value at that position, with bounds that always hold, or from a KLL sketch 99% of the time.
     pub estimate: Estimate,
 }
 
 impl QuantileQuery {
+    /// The kinds of summary that can answer. The first is the default.
+    pub const KINDS: [&str; 3] = [Quantiles::KIND, <Kll>::KIND, TDigest::KIND];
+
     /// Gives a row for each quantile, in the order asked for, or none if there are no values.
     pub fn run(&self, data: &Data, settings: &Settings) -> Result<Answer<QuantileRow>> {
+        self.run_as(None, None, data, settings)
+    }
+
+    /// The same with one of [`KINDS`](Self::KINDS), or else with the kind of the saved summaries.
+    /// `rank_error` sizes a KLL sketch.
+    pub fn run_as(
+        &self,
+        kind: Option<&str>,
+        rank_error: Option<f64>,
+        data: &Data,
+        settings: &Settings,
+    ) -> Result<Answer<QuantileRow>> {
         if let Some(wrong) = self.quantiles.iter().find(|q| !(0.0..=1.0).contains(*q)) {
             return Err(Error::Usage(format!(
                 "a quantile is between 0 and 1, such as 0.99, and {wrong} is not"
@@ -45,12 +61,14 @@ impl QuantileQuery {
         }
         let only = || fields.first().map_or("1".into(), |field| field.name.clone());
         let column = Column::Float(self.value.clone().unwrap_or_else(only));
-        engine::run(
-            self,
-            &Layout::new(vec![column], &self.grouping, data, data.hashing(settings)),
-            data,
-            settings,
-        )
+        let layout = Layout::new(vec![column], &self.grouping, data, data.hashing(settings));
+        let wishes = Wishes { error: rank_error, quantiles: &self.quantiles, ..Wishes::default() };
+        match named::kind(kind, &Self::KINDS, data)? {
+            <Kll>::KIND => named::run::<Kll>(wishes, &layout, data, settings),
+            _ if rank_error.is_some() => Err(Error::Usage("--rank-error needs --kind kll".into())),
+            TDigest::KIND => named::run::<TDigest>(wishes, &layout, data, settings),
+            _ => engine::run(self, &layout, data, settings),
+        }
     }
 }
 

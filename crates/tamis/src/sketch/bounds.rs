@@ -5,7 +5,9 @@
 //! normal tails at the [`deviation`]s of `k` and of `k + 1`. So they hold at any size, and are wider
 //! than the exact intervals by less than one success.
 
-use crate::{Certainty, Estimate};
+use std::ops::RangeInclusive;
+
+use crate::{Certainty, Error, Estimate, Result};
 
 pub(crate) const CONFIDENCE: f64 = 0.99;
 /// The normal quantile that leaves half a percent on each side.
@@ -14,6 +16,20 @@ pub(crate) const Z: f64 = 2.5758;
 /// A figure whose bounds hold 99% of the time.
 pub(crate) fn likely(value: f64, lower: f64, upper: f64) -> Estimate {
     Estimate::new(value, lower.min(value), upper.max(value), Certainty::Confidence(CONFIDENCE))
+}
+
+/// The first of `precisions` at which a sketch's error is at most `error`.
+pub(crate) fn precision_for(
+    error: f64,
+    precisions: RangeInclusive<u32>,
+    error_at: impl Fn(u32) -> f64,
+) -> Result<u32> {
+    let least = error_at(*precisions.end());
+    precisions.into_iter().find(|&precision| error < 1.0 && error_at(precision) <= error).ok_or_else(|| {
+        Error::Invalid(format!(
+            "the error of this sketch must be at least {least:.5} and below 1, not {error:?}"
+        ))
+    })
 }
 
 /// The least and the most chance of success that could have given `successes` in `trials`.

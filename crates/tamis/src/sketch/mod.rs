@@ -1,10 +1,15 @@
 //! Summaries that answer a question about a stream: exactly while that fits, then with bounds.
 
 pub(crate) mod bounds;
+#[cfg(feature = "datasketches")]
+pub mod datasketches;
 mod distinct;
 mod frequency;
 mod frequent;
 mod gated;
+mod hyperloglog;
+mod kll;
+mod order;
 mod panes;
 mod persistent;
 mod quantile;
@@ -13,6 +18,7 @@ mod reconcile;
 mod seen;
 mod sift;
 mod similarity;
+mod tdigest;
 mod theta;
 mod top;
 mod window;
@@ -21,6 +27,8 @@ pub use distinct::Distinct;
 pub use frequency::{CountMin, CountSketch, CounterGrid};
 pub use frequent::{Frequent, LossyCounting, MisraGries, SpaceSaving};
 pub use gated::{GatedItem, GatedKey, GatedTable, Listing};
+pub use hyperloglog::HyperLogLog;
+pub use kll::{Kll, KllValue};
 pub use panes::{ExponentialHistogram, Window};
 pub(crate) use panes::{WINDOW, read_window};
 pub use persistent::{Goal, PeriodSet, Persistent, PersistentItem};
@@ -29,6 +37,7 @@ pub use ranked::{Ranking, Shortlist};
 pub use reconcile::{Difference, Iblt, Quarters, Rateless, RatelessIblt};
 pub use seen::Seen;
 pub use similarity::{LshIndex, LshMatch, MinHash, NearDuplicates, PreparedText, SimHash, Tokenizer};
+pub use tdigest::TDigest;
 pub use theta::Theta;
 pub use top::{Top, TopItem, Weight, WeightedTop};
 pub use window::PersistentWindow;

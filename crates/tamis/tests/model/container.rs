@@ -35,6 +35,8 @@ pub fn samples() -> Vec<(String, Box<dyn AnySummary>)> {
         samples.extend(all.map(|summary| (format!("{}-{mode}", summary.kind()), summary)));
     }
     samples.extend(crate::sets::samples());
+    samples.extend(crate::ranks::samples());
+    samples.extend(crate::datasketches::samples());
     let mut bloom = BloomFilter::new(100, 0.01).unwrap();
     bloom.insert_many(&["a", "b", "42"]).unwrap();
     let mut adaptive = Adaptive::new(bloom.clone());

@@ -87,6 +87,7 @@ fn exercise(summary: &mut dyn AnySummary) {
     summary.downcast_ref::<Iblt>().map(|table| table.difference(&table.blank()));
     summary.downcast_ref::<RatelessIblt>().map(|table| table.difference(&table.blank()));
     summary.downcast_mut::<Window<Top>>().map(|window| (window.at(70).is_some(), window.summary(90)));
+    crate::ranks::exercise(summary);
     summary.any_facts();
     summary.to_bytes();
 }

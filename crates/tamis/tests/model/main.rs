@@ -2,12 +2,14 @@
 
 mod container;
 mod damage;
+mod datasketches;
 mod frequency;
 mod gated;
 mod keys;
 mod panes;
 mod persistent;
 mod quantiles;
+mod ranks;
 mod reconcile;
 mod sets;
 mod similarity;

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use fastrand::Rng;
 use tamis::prelude::*;
-use tamis::sketch::Theta;
+use tamis::sketch::{HyperLogLog, Theta, datasketches};
 use tamis::{AnySummary, Hashing};
 
 use crate::{assemble, stream};
@@ -13,9 +13,16 @@ fn theta(size: usize, keys: &[u32]) -> Theta {
     set
 }
 
+fn hyperloglog(precision: u32, keys: &[u32]) -> HyperLogLog {
+    let mut count = HyperLogLog::with_precision(precision).unwrap();
+    count.add_many(keys);
+    count
+}
+
 pub fn samples() -> Vec<(String, Box<dyn AnySummary>)> {
     let keys = Vec::from_iter(0..2000);
     vec![
+        ("hyperloglog".into(), Box::new(hyperloglog(6, &keys))),
         ("theta-exact".into(), Box::new(theta(32, &keys[..12]))),
         ("theta-sketch".into(), Box::new(theta(32, &keys))),
     ]
@@ -29,6 +36,13 @@ pub fn exercise(summary: &mut dyn AnySummary, hashes: &[u64]) {
         for found in [rest.estimate(), set.jaccard(&rest).unwrap()] {
             assert!(found.lower <= found.value && found.value <= found.upper, "{found:?}");
         }
+    } else if let Some(count) = summary.downcast_mut::<HyperLogLog>() {
+        count.add_hashes(&[hashes, &[0, 1, u64::MAX]].concat());
+        assert!(count.estimate().value >= 1.0);
+    } else if let Some(count) = summary.downcast_mut::<datasketches::Hll>() {
+        count.add_many(0..300i64);
+    } else if let Some(set) = summary.downcast_mut::<datasketches::Theta>() {
+        set.add_many(0..300i64);
     }
 }
 
@@ -82,4 +96,19 @@ fn an_empty_sample_is_not_an_empty_set() {
         large.union(&other).is_err() && large.difference(&other).is_err() && large.jaccard(&other).is_err()
     );
     assert!(Theta::with_size(0).is_err() && Theta::with_error(f64::NAN).is_err());
+}
+
+#[test]
+fn a_hyperloglog_depends_on_the_set_alone() {
+    let rng = &mut Rng::with_seed(2);
+    for _ in 0..200 {
+        let keys = stream(rng);
+        let merged = assemble(rng, &keys, &|rng, keys| hyperloglog(rng.u32(4..10), keys));
+        let mut single = HyperLogLog::with_precision(merged.precision()).unwrap();
+        keys.iter().for_each(|key| single.add(key));
+        assert!(merged.to_bytes() == single.to_bytes());
+    }
+    assert_eq!(HyperLogLog::new().estimate(), Estimate::exact(0.0));
+    assert!(HyperLogLog::new().merge(&HyperLogLog::new().with_hashing(Hashing::with_seed(1))).is_err());
+    assert!(HyperLogLog::with_precision(19).is_err() && HyperLogLog::with_error(f64::NAN).is_err());
 }

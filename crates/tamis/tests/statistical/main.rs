@@ -4,4 +4,6 @@ mod bloom;
 mod distinct;
 mod frequency;
 mod harness;
+mod kll;
 mod reconcile;
+mod sets;

@@ -8,7 +8,7 @@ mod ranks;
 
 pub use ranks::Ranks;
 
-use super::Budgeted;
+use super::{Budgeted, order};
 use crate::batch::{CHUNK, Picked};
 use crate::error::check;
 use crate::format::{Encoder, Reader, Tag, Writer};
@@ -167,17 +167,7 @@ impl Quantiles {
 
     #[inline(always)]
     fn admit(&mut self, values: &[f64]) -> Result<()> {
-        // As integers that sort like the floats, so that the loop vectorises. A NaN lies beyond an infinity.
-        let flip = |bits: i64| bits ^ ((bits >> 63) as u64 >> 1) as i64;
-        let order = |value: f64| flip(value.to_bits() as i64);
-        let ends = (order(self.min), order(self.max));
-        let ends =
-            values.iter().fold(ends, |(min, max), &value| (min.min(order(value)), max.max(order(value))));
-        let [min, max] = <[i64; 2]>::from(ends).map(|end| f64::from_bits(flip(end) as u64));
-        if min.is_nan() || max.is_nan() {
-            return Err(Error::Invalid("NaN has no place among sorted values".into()));
-        }
-        (self.min, self.max) = (min + 0.0, max + 0.0);
+        [self.min, self.max] = order::widen([self.min, self.max], values)?;
         self.count += values.len() as u64;
         Ok(())
     }
@@ -247,9 +237,7 @@ impl Summary for Quantiles {
     }
 
     fn merge(&mut self, other: &Self) -> Result<()> {
-        let count = self.count.checked_add(other.count).filter(|&count| count <= MAX_COUNT);
-        self.count =
-            count.ok_or_else(|| Error::Invalid("together they hold more than 2^63 values".into()))?;
+        self.count = order::total(self.count, other.count, MAX_COUNT.ilog2())?;
         (self.min, self.max) = (self.min.min(other.min), self.max.max(other.max));
         self.rounded |= other.rounded;
         self.coarsen(other.dropped);

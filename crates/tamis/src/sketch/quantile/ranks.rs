@@ -1,7 +1,8 @@
 //! A distribution in sorted form, from which quantiles are read.
 
 use super::Quantiles;
-use crate::{Certainty, Error, Estimate, Result};
+use crate::sketch::order;
+use crate::{Certainty, Estimate, Result};
 
 const SIGN: u64 = 1 << 63;
 /// From here on, not every integer is a float.
@@ -50,17 +51,8 @@ impl Ranks {
 
     /// The value at position ceil(q x n) of the n sorted values, with bounds that always hold.
     pub fn quantile(&self, q: f64) -> Result<Estimate> {
-        if !(0.0..=1.0).contains(&q) {
-            return Err(Error::Invalid(format!("a quantile is between 0 and 1, and {q} is not")));
-        }
-        if self.is_empty() {
-            return Err(Error::Invalid("there are no values to take a quantile of".into()));
-        }
-        // As a float 0.07 x 100 is a little above 7, and the seventh value is meant.
-        let position = q * self.count as f64;
-        let whole = (position - position.round()).abs() <= position * f64::EPSILON;
-        let found = match if whole { position.round() } else { position.ceil() } as u128 {
-            0 | 1 => Estimate::exact(self.min),
+        let found = match order::position(q, self.count)? {
+            1 => Estimate::exact(self.min),
             rank if rank >= self.count => Estimate::exact(self.max),
             rank => self.bucket(self.bits_at(rank)),
         };
