@@ -8,6 +8,7 @@ use crate::key::mix;
 pub(crate) const MIN_CAPACITY: u16 = 8;
 
 /// The values that so many levels hold together before one is compacted.
+#[cfg(feature = "datasketches")]
 pub(crate) fn capacity(k: u16, levels: usize) -> usize {
     (0..levels).map(|depth| level_capacity(k, depth)).sum()
 }
