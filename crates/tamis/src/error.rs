@@ -59,6 +59,23 @@ impl Error {
         Self::File { path: path.into(), cause: Box::new(self) }
     }
 
+    /// Fails, naming the difference, unless two summaries agree on the setting `what`.
+    pub(crate) fn unless_same<T: PartialEq + std::fmt::Display>(
+        what: &str,
+        ours: T,
+        theirs: T,
+    ) -> Result<()> {
+        if ours == theirs {
+            return Ok(());
+        }
+        Err(Self::Mismatch(format!("their {what} differ ({ours} and {theirs})")))
+    }
+
+    /// What a constructor's refusal amounts to when the parameters came from a file.
+    pub(crate) fn into_damage(self) -> Self {
+        Self::Damaged(self.to_string())
+    }
+
     /// This error without the name of its file.
     pub fn cause(&self) -> &Self {
         match self {

@@ -28,6 +28,10 @@ impl Default for Registry {
         registry.add::<crate::sketch::MinHash>();
         registry.add::<crate::sketch::NearDuplicates>();
         registry.add::<crate::sketch::SimHash>();
+        registry.add::<crate::sketch::Coreset>();
+        registry.add::<crate::sketch::PrioritySample>();
+        registry.add::<crate::sketch::Reservoir>();
+        registry.add::<crate::sketch::WeightedReservoir>();
         registry.add::<crate::sketch::Persistent>();
         registry.add::<crate::sketch::Quantiles>();
         registry.add::<crate::sketch::Theta>();

@@ -5,7 +5,9 @@ mod frequency;
 mod quantiles;
 mod ranks;
 mod reconcile;
+mod samples;
 mod sets;
+mod similarity;
 mod top;
 mod window;
 
@@ -26,5 +28,7 @@ pub fn run(plan: &Plan) -> Result<()> {
     top::run(plan)?;
     reconcile::run(plan)?;
     window::run(plan)?;
+    similarity::run(plan)?;
+    samples::run(plan)?;
     quantiles::run(plan)
 }

@@ -6,6 +6,7 @@ use anyhow::{Result, anyhow};
 use same_file::is_same_file;
 use tamis::filter::{DynamicYesNoFilter, GrowableFilter, Kind, Maker};
 use tamis::format::is_on_disk;
+use tamis::sketch::Reservoir;
 use tamis::{Error, Fact, Secret, Summary};
 use tamis_query::Saved;
 use tamis_query::share::Method;
@@ -104,6 +105,8 @@ fn way_out(merged: &Saved, next: &Saved, path: &Path) -> String {
         format!("Rebuild {path} with the same command and flags as the others.")
     } else if Method::of_kind(merged.kind()).is_some() {
         "Shares merge only with those of the same name and settings. Give different parts to `tamis persistent`.".into()
+    } else if merged.kind().ends_with(Reservoir::KIND) {
+        "Give each sample once, and sample inputs that start alike with different seeds.".into()
     } else if ours.secret() != theirs.secret() {
         "Rebuild them with the same --secret-file.".into()
     } else if ours.seed() != theirs.seed() {

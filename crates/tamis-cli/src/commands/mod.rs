@@ -14,6 +14,7 @@ mod merge;
 mod persistent;
 mod quantiles;
 mod question;
+mod sample;
 mod scan;
 mod share;
 mod sides;
@@ -41,6 +42,7 @@ pub enum Command {
     Dedupe(dedupe::Args),
     Changes(changes::Args),
     Compare(compare::Args),
+    Sample(sample::Args),
     Share(share::Args),
     #[command(subcommand)]
     Filter(filter::Command),
@@ -63,6 +65,7 @@ impl Command {
             Self::Dedupe(args) => args.run(out),
             Self::Changes(args) => args.run(out),
             Self::Compare(args) => args.run(out),
+            Self::Sample(args) => args.run(out),
             Self::Share(args) => args.run(),
             Self::Filter(command) => return command.run(out),
             Self::Merge(args) => args.run(),

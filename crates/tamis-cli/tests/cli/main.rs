@@ -18,6 +18,7 @@ mod input_faults;
 mod memory;
 mod outputs;
 mod questions;
+mod sample;
 mod scan;
 mod shares;
 #[cfg(unix)]

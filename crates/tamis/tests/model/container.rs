@@ -59,6 +59,7 @@ pub fn samples() -> Vec<(String, Box<dyn AnySummary>)> {
     }
     samples.extend(crate::frequency::samples());
     samples.extend(crate::similarity::samples());
+    samples.extend(crate::sampling::samples());
     samples.push(repaired::<tamis::filter::HabfBuilder>());
     samples.push(repaired::<tamis::filter::FastHabfBuilder>());
     for (mode, yes, no, bits) in

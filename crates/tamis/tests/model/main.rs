@@ -11,6 +11,7 @@ mod persistent;
 mod quantiles;
 mod ranks;
 mod reconcile;
+mod sampling;
 mod sets;
 mod similarity;
 mod top;

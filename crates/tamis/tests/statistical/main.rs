@@ -6,4 +6,6 @@ mod frequency;
 mod harness;
 mod kll;
 mod reconcile;
+mod sampling;
 mod sets;
+mod similarity;

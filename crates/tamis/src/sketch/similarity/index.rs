@@ -1,8 +1,8 @@
 //! Finds the sets that are like a given one, without comparing it with all of them.
 
+use super::MinHash;
 use super::bands::{self, Banding, Buckets};
 use super::minhash::{Form, densify, similarity};
-use super::{MinHash, check_same, damaged};
 use crate::error::check;
 use crate::format::{Decoder, Encoder, Reader, Tag, Writer};
 use crate::{Error, Estimate, Fact, Facts, Hashing, Result, Summary};
@@ -177,8 +177,8 @@ impl Summary for LshIndex {
     fn merge(&mut self, other: &Self) -> Result<()> {
         self.hashing.check_same(&other.hashing)?;
         self.form.check_same(other.form)?;
-        check_same("thresholds", self.threshold, other.threshold)?;
-        check_same("recalls", self.recall, other.recall)?;
+        Error::unless_same("thresholds", self.threshold, other.threshold)?;
+        Error::unless_same("recalls", self.recall, other.recall)?;
         self.buckets.check_room(other.ids.len())?;
         other.ids.iter().enumerate().for_each(|(entry, ids)| self.insert(ids, other.prints_of(entry)));
         Ok(())
@@ -200,7 +200,7 @@ impl Summary for LshIndex {
         file.decode(IDS, |from: &mut Decoder| {
             let model = MinHash::of(Form::read(from)?, hashing);
             let (threshold, recall) = (f64::from_bits(from.word()?), f64::from_bits(from.word()?));
-            let mut index = Self::like(&model, threshold, recall).map_err(damaged)?;
+            let mut index = Self::like(&model, threshold, recall).map_err(Error::into_damage)?;
             let entries = from.count()?;
             check(entries.checked_mul(index.form.slots) == Some(prints.len()), "it lacks a signature")?;
             index.buckets.check_room(entries)?;

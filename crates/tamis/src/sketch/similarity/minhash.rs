@@ -10,7 +10,7 @@ use std::hint::select_unpredictable;
 
 use fearless_simd::dispatch;
 
-use super::{check_same, damaged, share};
+use super::share;
 use crate::batch::CHUNK;
 use crate::bits::locate;
 use crate::format::{Decoder, Encoder, Reader, Tag, Writer};
@@ -43,8 +43,8 @@ impl Form {
     }
 
     pub fn check_same(self, other: Self) -> Result<()> {
-        check_same("methods", self.name(), other.name())?;
-        check_same("numbers of slots", self.slots, other.slots)
+        Error::unless_same("methods", self.name(), other.name())?;
+        Error::unless_same("numbers of slots", self.slots, other.slots)
     }
 
     pub fn write(self, to: &mut Encoder) {
@@ -52,7 +52,7 @@ impl Form {
     }
 
     pub fn read(from: &mut Decoder) -> Result<Self> {
-        Self::checked(from.number()?, from.flag()?).map_err(damaged)
+        Self::checked(from.number()?, from.flag()?).map_err(Error::into_damage)
     }
 }
 

@@ -5,7 +5,7 @@
 
 use super::bands::{self, Banding, Buckets};
 use super::minhash::Form;
-use super::{MinHash, Tokenizer, check_same, damaged};
+use super::{MinHash, Tokenizer};
 use crate::error::check;
 use crate::format::{Encoder, Reader, Tag, Writer};
 use crate::{Error, Fact, Facts, Hashing, Result, Summary};
@@ -55,8 +55,8 @@ struct Settings {
 impl Settings {
     fn check_same(&self, other: &Self) -> Result<()> {
         self.hashing.check_same(&other.hashing)?;
-        check_same("thresholds", self.threshold, other.threshold)?;
-        check_same("tokens", self.tokenizer, other.tokenizer)
+        Error::unless_same("thresholds", self.threshold, other.threshold)?;
+        Error::unless_same("tokens", self.tokenizer, other.tokenizer)
     }
 
     fn keys(&self, tokens: &[u64]) -> Vec<u32> {
@@ -226,8 +226,8 @@ impl Summary for NearDuplicates {
         let (hashing, tokens) = (file.hashing(), file.take::<u64>(TOKENS)?);
         file.decode(LENGTHS, |from| {
             let threshold = f64::from_bits(from.word()?);
-            let mut seen =
-                Self::with_tokenizer(threshold, hashing, Tokenizer::read(from)?).map_err(damaged)?;
+            let mut seen = Self::with_tokenizer(threshold, hashing, Tokenizer::read(from)?)
+                .map_err(Error::into_damage)?;
             let (texts, mut rest) = (from.count()?, &tokens[..]);
             seen.buckets.check_room(texts)?;
             for _ in 0..texts {

@@ -9,7 +9,7 @@ use std::f64::consts::PI;
 
 use fearless_simd::dispatch;
 
-use super::{check_same, damaged, share};
+use super::share;
 use crate::error::check;
 use crate::format::{Encoder, Reader, Tag, Writer};
 use crate::key::mix;
@@ -158,7 +158,7 @@ impl SimHash {
 
     fn check_like(&self, other: &Self) -> Result<()> {
         self.hashing.check_same(&other.hashing)?;
-        check_same("numbers of bits", self.bits(), other.bits())
+        Error::unless_same("numbers of bits", self.bits(), other.bits())
     }
 }
 
@@ -215,7 +215,8 @@ impl Summary for SimHash {
     fn read(file: &mut Reader) -> Result<Self> {
         let hashing = file.hashing();
         file.decode(SUMS, |from| {
-            let mut vector = Self::with_bits(from.number()?).map_err(damaged)?.with_hashing(hashing);
+            let mut vector =
+                Self::with_bits(from.number()?).map_err(Error::into_damage)?.with_hashing(hashing);
             vector.features = from.number()?;
             for sum in vector.sums.as_flattened_mut() {
                 *sum = f64::from_bits(from.word()?);
