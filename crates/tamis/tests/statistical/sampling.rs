@@ -18,9 +18,9 @@ pub fn assemble<S: Summary>(
     let mut parts = [ids.start..cut, cut..ids.end];
     rng.shuffle(&mut parts);
     let [first, second] = parts;
-    match rng.u8(..5) {
-        0 | 1 => add(&mut summary, ids),
-        2 => {
+    match rng.u8(..7) {
+        0..4 => add(&mut summary, ids),
+        4 => {
             summary = S::from_bytes(&assemble(rng, first, new, add).to_bytes()).unwrap();
             add(&mut summary, second);
         }

@@ -6,6 +6,7 @@
 //! two vector loads.
 
 use std::f64::consts::PI;
+use std::sync::LazyLock;
 
 use fearless_simd::dispatch;
 
@@ -19,32 +20,28 @@ const WORD: usize = 64;
 const MAX_BITS: usize = 4096;
 /// No number of weights this large can make a sum overflow.
 const MAX_WEIGHT: f64 = 1e100;
-const WINDOWS: usize = 4096;
+/// With 4,096, the table's own quirks made the error of two features 11% larger than theory.
+const WINDOWS: usize = 1 << 16;
 /// How many table entries, each at most 511 in size, add up within 16 bits.
 const GROUP: usize = 64;
 const SUMS: Tag = *b"sums";
 
 /// Sums of 16 random bytes, centred and scaled. The second half negates the first, so the mean is
 /// zero exactly, and the last window wraps round.
-static GAUSSIAN: [i16; WINDOWS + WORD] = {
-    let (mut table, mut at) = ([0; WINDOWS + WORD], 0);
-    while at < table.len() {
-        let (mut sum, mut term) = (-2040, 0);
-        while term < 16 {
-            sum += (mix(!(at % (WINDOWS / 2) * 16 + term) as u64) >> 56) as i16;
-            term += 1;
-        }
-        table[at] = (sum >> 2 | 1) * if at % WINDOWS < WINDOWS / 2 { 1 } else { -1 };
-        at += 1;
-    }
-    table
-};
+static GAUSSIAN: LazyLock<Vec<i16>> = LazyLock::new(|| {
+    let entry = |at: usize| {
+        let words = Hashing::default().identity(at % (WINDOWS / 2));
+        let sum: i16 = words.iter().flat_map(|word| word.to_le_bytes()).map(i16::from).sum();
+        ((sum - 2040) >> 2 | 1) * if at % WINDOWS < WINDOWS / 2 { 1 } else { -1 }
+    };
+    (0..WINDOWS + WORD).map(entry).collect()
+});
 
 /// A feature's part in the 64 projections of one word of the fingerprint.
 #[inline(always)]
-fn window(hash: u64, word: usize) -> &'static [i16] {
+fn window(table: &[i16], hash: u64, word: usize) -> &[i16] {
     let hash = if word == 0 { hash } else { mix(hash.wrapping_add(word as u64)) };
-    &GAUSSIAN[hash as usize % WINDOWS..][..WORD]
+    &table[hash as usize % WINDOWS..][..WORD]
 }
 
 /// A vector of weighted features, for its angle to another. Adding a feature again adds to its weight.
@@ -119,9 +116,10 @@ impl SimHash {
             return Err(Error::Invalid(format!("a weight must be from -1e100 to 1e100, not {weight:?}")));
         }
         let hash = self.hashing.hash(feature);
+        let table = &GAUSSIAN[..];
         dispatch!(simd::level(), _ => {
             for (word, sums) in self.sums.iter_mut().enumerate() {
-                sums.iter_mut().zip(window(hash, word)).for_each(|(sum, &part)| *sum += weight * f64::from(part));
+                sums.iter_mut().zip(window(table, hash, word)).for_each(|(sum, &part)| *sum += weight * f64::from(part));
             }
         });
         self.features = self.features.saturating_add(1);
@@ -164,11 +162,12 @@ impl SimHash {
 
 /// Adds at most [`GROUP`] features of weight 1.
 fn add_group(sums: &mut [[f64; WORD]], hashes: &[u64]) {
+    let table = &GAUSSIAN[..];
     dispatch!(simd::level(), _ => {
         for (word, sums) in sums.iter_mut().enumerate() {
             let mut parts = [0i16; WORD];
             for &hash in hashes {
-                parts.iter_mut().zip(window(hash, word)).for_each(|(sum, &part)| *sum = sum.wrapping_add(part));
+                parts.iter_mut().zip(window(table, hash, word)).for_each(|(sum, &part)| *sum = sum.wrapping_add(part));
             }
             sums.iter_mut().zip(parts).for_each(|(sum, part)| *sum += f64::from(part));
         }
