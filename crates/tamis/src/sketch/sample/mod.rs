@@ -205,5 +205,5 @@ fn check_weight(weight: f64) -> Result<()> {
 
 #[inline(always)]
 fn is_weight(weight: f64) -> bool {
-    (weight == 0.0) | (weight >= 1e-100) & (weight <= 1e100)
+    (weight == 0.0) | (1e-100..=1e100).contains(&weight)
 }

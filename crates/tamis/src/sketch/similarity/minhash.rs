@@ -6,8 +6,6 @@
 //! what is left is a sample of the union without replacement, for which binomial bounds are safe.
 //! Only a signature needs every slot, and [`densify`] fills them.
 
-use std::hint::select_unpredictable;
-
 use fearless_simd::dispatch;
 
 use super::share;
@@ -261,7 +259,7 @@ pub(super) fn densify(prints: &mut [u32], seed: u64) {
     let twice = [&*prints, prints].concat();
     let salt = mix(!seed);
     let reach = |round: u64| locate(mix(salt.wrapping_add(round)), slots);
-    let offer = |slot: &mut u32, print: u32| *slot = select_unpredictable(*slot == 0, print, *slot);
+    let offer = |slot: &mut u32, print: u32| *slot |= print & u32::from(*slot == 0).wrapping_neg();
     // With few bins, visiting just those is less work, for the same result.
     let few = (filled * 32 < slots).then(|| Vec::from_iter((0..slots).filter(|&bin| prints[bin] != 0)));
     let (mut done, step) = (0, (2 * slots / filled) as u64);
@@ -269,7 +267,11 @@ pub(super) fn densify(prints: &mut [u32], seed: u64) {
         while prints.iter().fold(false, |empty, &print| empty | (print == 0)) {
             for reach in (done..done + step).map(reach) {
                 match &few {
-                    None => prints.iter_mut().zip(&twice[slots - reach..]).for_each(|(slot, &print)| offer(slot, print)),
+                    None => {
+                        for (slot, &print) in prints.iter_mut().zip(&twice[slots - reach..]) {
+                            offer(slot, print);
+                        }
+                    }
                     Some(bins) => {
                         for &bin in bins {
                             let slot = bin + reach;

@@ -2,8 +2,8 @@
 //!
 //! A bit differs with probability `angle / pi` only if the projections are Gaussian. With the usual
 //! +1 and -1, a feature that outweighs the others decides every bit, and the angle reads as zero. So
-//! a feature's hash picks a window of 64 numbers from a fixed table of Gaussian ones, which costs
-//! two vector loads.
+//! a feature's hash picks two windows of 32 numbers from a fixed table of Gaussian ones, which costs
+//! a few vector loads.
 
 use std::f64::consts::PI;
 use std::sync::LazyLock;
@@ -20,28 +20,33 @@ const WORD: usize = 64;
 const MAX_BITS: usize = 4096;
 /// No number of weights this large can make a sum overflow.
 const MAX_WEIGHT: f64 = 1e100;
-/// With 4,096, the table's own quirks made the error of two features 11% larger than theory.
 const WINDOWS: usize = 1 << 16;
 /// How many table entries, each at most 511 in size, add up within 16 bits.
 const GROUP: usize = 64;
 const SUMS: Tag = *b"sums";
 
-/// Sums of 16 random bytes, centred and scaled. The second half negates the first, so the mean is
-/// zero exactly, and the last window wraps round.
+/// Evenly spaced quantiles of a normal distribution with a deviation of 100, as odd numbers, shuffled.
 static GAUSSIAN: LazyLock<Vec<i16>> = LazyLock::new(|| {
-    let entry = |at: usize| {
-        let words = Hashing::default().identity(at % (WINDOWS / 2));
-        let sum: i16 = words.iter().flat_map(|word| word.to_le_bytes()).map(i16::from).sum();
-        ((sum - 2040) >> 2 | 1) * if at % WINDOWS < WINDOWS / 2 { 1 } else { -1 }
-    };
-    (0..WINDOWS + WORD).map(entry).collect()
+    let mut table = Vec::new();
+    for value in (-511..=511).step_by(2) {
+        let below = libm::erfc(-f64::from(value + 1) / (100.0 * std::f64::consts::SQRT_2)) / 2.0;
+        table.resize((below * (WINDOWS + WORD / 2) as f64).round() as usize, value);
+    }
+    for at in 1..table.len() {
+        table.swap(at, crate::bits::locate(Hashing::default().hash(at), at + 1));
+    }
+    table
 });
 
-/// A feature's part in the 64 projections of one word of the fingerprint.
+/// A feature's part in the 64 projections of one word of the fingerprint. With two windows, two
+/// features have the same part only once in 2^32.
 #[inline(always)]
-fn window(table: &[i16], hash: u64, word: usize) -> &[i16] {
+fn window(table: &[i16], hash: u64, word: usize) -> [i16; WORD] {
     let hash = if word == 0 { hash } else { mix(hash.wrapping_add(word as u64)) };
-    &table[hash as usize % WINDOWS..][..WORD]
+    let mut parts = [0; WORD];
+    parts[..WORD / 2].copy_from_slice(&table[hash as usize % WINDOWS..][..WORD / 2]);
+    parts[WORD / 2..].copy_from_slice(&table[(hash >> 32) as usize % WINDOWS..][..WORD / 2]);
+    parts
 }
 
 /// A vector of weighted features, for its angle to another. Adding a feature again adds to its weight.
@@ -119,7 +124,7 @@ impl SimHash {
         let table = &GAUSSIAN[..];
         dispatch!(simd::level(), _ => {
             for (word, sums) in self.sums.iter_mut().enumerate() {
-                sums.iter_mut().zip(window(table, hash, word)).for_each(|(sum, &part)| *sum += weight * f64::from(part));
+                sums.iter_mut().zip(window(table, hash, word)).for_each(|(sum, part)| *sum += weight * f64::from(part));
             }
         });
         self.features = self.features.saturating_add(1);
@@ -167,7 +172,7 @@ fn add_group(sums: &mut [[f64; WORD]], hashes: &[u64]) {
         for (word, sums) in sums.iter_mut().enumerate() {
             let mut parts = [0i16; WORD];
             for &hash in hashes {
-                parts.iter_mut().zip(window(table, hash, word)).for_each(|(sum, &part)| *sum = sum.wrapping_add(part));
+                parts.iter_mut().zip(window(table, hash, word)).for_each(|(sum, part)| *sum = sum.wrapping_add(part));
             }
             sums.iter_mut().zip(parts).for_each(|(sum, part)| *sum += f64::from(part));
         }
