@@ -91,7 +91,12 @@ impl<'a> Pass<'a> {
         if let Some(failure) = self.failure.get() {
             return Err(failure.clone());
         }
-        let mut tally = std::mem::take(&mut *lock(&self.ledger)).close(self.input.schema().format)?;
+        let mut ledger = std::mem::take(&mut *lock(&self.ledger));
+        if self.input.is_verbatim() {
+            // No field is read, so the shape of a row does not matter.
+            ledger.records += std::mem::take(&mut ledger.malformed);
+        }
+        let mut tally = ledger.close(self.input.schema().format)?;
         if let Some(latecomers) = &self.latecomers {
             tally.other_fields = lock(latecomers).take_fields();
         }

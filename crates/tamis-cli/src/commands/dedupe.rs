@@ -50,7 +50,10 @@ impl Args {
         let options = self.reading.options(&[&self.key.key]);
         let picks = options.pattern.is_some() || !options.conditions.is_empty();
         let is_split = matches!(options.format, Some(Format::List | Format::Words));
-        let options = Options { verbatim: self.key.key.is_none() && !picks && !is_split, ..options };
+        let verbatim = self.key.key.is_none() && !picks && !is_split;
+        // A header is one more line, unless a state would keep later runs from printing it.
+        let header = options.header.or((verbatim && self.state.is_none()).then_some(false));
+        let options = Options { verbatim, header, ..options };
         let (settings, secret) = (
             Settings { hashing: self.hashes.seeded(), ..self.threads.settings() },
             self.hashes.secret.read()?,
@@ -82,7 +85,7 @@ impl Args {
         if missing > 0 {
             notes::note(format_args!("passed on {} without a key", counted(missing, "record")));
         }
-        if tally.skipped > 0 && !options.verbatim {
+        if tally.skipped > 0 {
             notes::note(format_args!(
                 "passed on {} that could not be parsed",
                 counted(tally.skipped, "record")

@@ -42,7 +42,12 @@ fn prints_what_awk_prints() {
         assert!(folder.pipe(text, "dedupe --threads 3").exits(0).bytes == awk(text));
     }
     let table = b"Report\n\nhost,n\na,1\n\nhost,n\nb,2\nbad\nbad\na,1\nc,3\nd,4\n";
-    assert_eq!(Folder::with("in.csv", table).run("dedupe in.csv").exits(0).bytes, awk(table));
+    for table in [&table[..], b"name,city\nann,paris\nann,paris\n", b"\n\nid,n\n1,2\n\n,\n,\nk,m,x\n1,2\n"] {
+        assert_eq!(Folder::with("in.csv", table).run("dedupe in.csv").exits(0).bytes, awk(table));
+    }
+    let folder = Folder::with("in.csv", "id,n\n\"a\nb\",1\n\"a\nc\",1\n\"a\nb\",1\n");
+    assert_eq!(folder.run("dedupe in.csv --state s").text(), "id,n\n\"a\nb\",1\n\"a\nc\",1\n");
+    assert_eq!(folder.run("dedupe in.csv --state s").text(), "id,n\n");
 }
 
 #[test]

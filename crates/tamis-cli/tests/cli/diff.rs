@@ -63,4 +63,7 @@ fn a_key_in_two_merged_summaries_is_no_difference() {
     folder.run("merge 1.tamis 2.tamis -o both.tamis").exits(0);
     assert_eq!(folder.run("diff both.tamis all").exits(1).bytes, b"<\tc\n>\td\n");
     folder.run("diff both.tamis 1.tamis").exits(1).says(&["merged"]);
+    folder.pipe("a\nc\n", "diff both.tamis -").fails(&["keys in common"]);
+    folder.run("diff 1.tamis all --seed 3").fails(&["seeds differ"]);
+    folder.run("diff all --save big.tamis --expect 2000000").fails(&["--memory"]);
 }

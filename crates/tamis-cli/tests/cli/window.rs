@@ -61,6 +61,11 @@ fn the_other_questions_answer_for_the_last_periods() {
     assert_eq!(ask("top -k host --value ms --save last.tamis").text(), "600\tc\n90\ta\n");
     assert_eq!(folder.run("top last.tamis").text(), "600\tc\n90\ta\n");
     assert_eq!(ask("quantiles --value ms -q 0.5").text(), "0.5\t50\n");
+    let noise = |hour| (0..20_000).map(move |key| format!("k{hour}_{key} {}\n", 1_700_002_800 + 3600 * hour));
+    let hours = (0..4).flat_map(|hour| noise(hour).chain([format!("z {}\n", 1_700_002_800 + 3600 * hour)]));
+    folder.write("noisy", String::from_iter(hours));
+    assert_eq!(folder.run("top noisy -k 1 -t 2 --every 1h --window 3 -n 1 --memory 4MiB").text(), "3\tz\n");
+    folder.run("distinct noisy -k 1 -t 2 --every 1s --window 8000 --kind hyperloglog").fails(&["--memory"]);
     ask("distinct last.tamis").fails(&["--window needs the records"]);
     folder.run("distinct visits.csv --window 2").fails(&["--every"]);
 }

@@ -135,8 +135,9 @@ pub(crate) fn detect(
 ) -> Result<Layout, String> {
     let clues = Clues { head, settings, first };
     let declared = declared(path, &settings.options);
-    if settings.options.verbatim && !matches!(declared, Some(Format::Csv | Format::Tsv)) {
-        let layout = (lines::DRIVER.layout)(&clues)?;
+    if settings.options.verbatim {
+        let format = declared.filter(|format| matches!(format, Format::Csv | Format::Tsv));
+        let layout = (format.unwrap_or(Format::Lines).driver().layout)(&clues)?;
         return Ok(if layout.header.is_some() { layout } else { Layout { preamble: 0, ..layout } });
     }
     let format = declared

@@ -71,7 +71,7 @@ impl DiffQuery {
     /// Finds every difference, or fails if a summary is too small for that.
     pub fn run(&self, sides: [&Data; 2], settings: &Settings) -> Result<Diff> {
         let (parts, mut read) = (Parts::new(settings), Read::default());
-        let tables = [saved_table(sides[0])?, saved_table(sides[1])?];
+        let tables = [saved_table(sides[0], settings)?, saved_table(sides[1], settings)?];
         for side in (0..2).filter(|&side| tables[side].is_none()) {
             self.read(&parts, side, sides[side], &mut read, settings)?;
         }
@@ -90,7 +90,11 @@ impl DiffQuery {
             let unusable = |cause: String| Error::Saved { path: path.into(), cause };
             let found = ours.difference(theirs).map_err(|error| unusable(error.to_string()))?;
             let Difference { ours: left, theirs: right, complete: true, .. } = found else {
-                return Err(unusable(too_small(saved, found.estimate)));
+                return Err(unusable(too_small(
+                    saved,
+                    ours.is_merged() || theirs.is_merged(),
+                    found.estimate,
+                )));
             };
             is_doubtful = is_whole && (ours.is_merged() || theirs.is_merged());
             for (side, (mut keys, table)) in [(left, ours), (right, theirs)].into_iter().enumerate() {
@@ -128,7 +132,7 @@ impl DiffQuery {
 }
 
 /// The summary that stands for a side, if it is not raw input.
-fn saved_table(data: &Data) -> Result<Option<(&Path, RatelessIblt)>> {
+fn saved_table<'a>(data: &'a Data, settings: &Settings) -> Result<Option<(&'a Path, RatelessIblt)>> {
     let [path, others @ ..] = data.saved() else { return Ok(None) };
     if !others.is_empty() || data.input().is_some() {
         let cause = "a side of a diff is either records or one summary".into();
@@ -136,6 +140,7 @@ fn saved_table(data: &Data) -> Result<Option<(&Path, RatelessIblt)>> {
     }
     let mut table = None;
     data.each_saved(|_, groups, saved| {
+        saved.any_hashing().check_same(&data.hashing(settings))?;
         table = saved.downcast_ref::<RatelessIblt>().filter(|_| groups.is_none()).cloned();
         let other = || format!("its kind is {}, and diff needs {}", saved.kind(), RatelessIblt::KIND);
         table
@@ -148,6 +153,12 @@ fn saved_table(data: &Data) -> Result<Option<(&Path, RatelessIblt)>> {
 
 /// A table like `model` of the keys in `parts`.
 fn table_of(parts: &Parts, model: &RatelessIblt, settings: &Settings) -> Result<RatelessIblt> {
+    if model.memory() > (settings.memory / 2).max(4 << 20) {
+        let room = model.room();
+        return Err(Error::Memory(format!(
+            "a summary for {room} differences does not fit the memory budget"
+        )));
+    }
     let threads = settings.threads.min(settings.memory / 4 / model.memory()).max(1);
     let fill = |table: &mut RatelessIblt, part: &parts::Part| {
         table.add_many(&part.iter().map(|(key, _)| key).collect_vec());
@@ -184,13 +195,16 @@ fn put_run<'a>(spool: &Spool, keys: impl Iterator<Item = &'a [u8]>) -> Result<(u
     Ok((count, run))
 }
 
-fn too_small(table: &RatelessIblt, estimate: u64) -> String {
-    let (room, estimate) = (table.room(), estimate.max(table.room() + 1));
-    let overlap =
-        if table.is_merged() { ", or the summaries that it was merged from shared keys" } else { "" };
+fn too_small(table: &RatelessIblt, is_merged: bool, estimate: u64) -> String {
+    let room = table.room();
+    if is_merged && estimate <= room {
+        return "it was merged from summaries that have keys in common, or the other side was\n\
+                Save one summary of all the records."
+            .into();
+    }
     format!(
-        "the summary is too small: it has room for {room} differences, and there are about {estimate}{overlap}\n\
+        "the summary is too small: it has room for {room} differences, and there are about {estimate}\n\
          Save it again with --expect {}.",
-        estimate.saturating_mul(2)
+        estimate.max(room).saturating_mul(2)
     )
 }

@@ -8,6 +8,7 @@ use crate::period::Clock;
 use crate::{Data, Error, Every, Grouping, Result};
 
 /// The columns of a question. Its subject is column 0, and a weight, if it has one, column 1.
+#[derive(Clone)]
 pub(crate) struct Layout {
     pub request: Request,
     pub hashing: Hashing,
@@ -18,6 +19,8 @@ pub(crate) struct Layout {
     pub by_period: bool,
     /// Only the last so many periods count.
     pub window: Option<u32>,
+    /// Only the periods from this one on count.
+    pub since: Option<i64>,
 }
 
 impl Layout {
@@ -50,7 +53,13 @@ impl Layout {
             by,
             by_period: false,
             window: None,
+            since: None,
         }
+    }
+
+    /// The same for the records of `first` and all later periods, in place of a window.
+    pub fn starting_at(&self, first: i64) -> Self {
+        Self { window: None, since: Some(first), ..self.clone() }
     }
 
     pub fn is_grouped(&self) -> bool {

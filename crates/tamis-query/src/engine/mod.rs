@@ -166,6 +166,16 @@ pub(crate) fn run<Q: Question>(
 
     let complete = verdicts.iter().all(|(.., verdict)| verdict.complete);
     let exact = complete && verdicts.iter().all(|(.., verdict)| verdict.exact);
+    if let Some((first, _)) =
+        extent.0.filter(|_| layout.window.is_some() && !exact && !Q::MERGES_WITHOUT_LOSS)
+    {
+        // Now that the window is known, its records can have the whole budget.
+        let within = layout.starting_at(first);
+        if let Some(answer) = pass::again(data.input(), settings, |_| run(question, &within, data, settings))?
+        {
+            return Ok(Answer { missing, ..answer });
+        }
+    }
     let periods =
         layout.clock.clone().zip(extent.0).map(|(clock, extent)| Periods::new(clock, extent, data.input()));
     let group =

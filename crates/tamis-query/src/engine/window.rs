@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use tamis::sketch::Window;
+use tamis::sketch::{Budgeted, Window};
 
 use super::read::Gathered;
 use super::{Layout, Parts, Picked, Question, Rows};
@@ -27,8 +27,9 @@ pub(super) fn latest<Q: Question>(
         return Err(Error::Usage("--window needs --every, and does not work with --by".into()));
     }
     let per_pane = half / periods.max(1) as usize;
+    let too_long = || Error::Memory(format!("a window of {periods} periods does not fit the memory budget"));
     if per_pane < LEAST_PER_PANE {
-        return Err(Error::Memory(format!("a window of {periods} periods does not fit the memory budget")));
+        return Err(too_long());
     }
     let window = Window::new(question.blank(layout, per_pane)?, 1, periods)?;
     let shared = Mutex::new((window, BTreeMap::<i64, u64>::new()));
@@ -47,6 +48,10 @@ pub(super) fn latest<Q: Question>(
                     (periods[rows[0] as usize], hashes.split_off(..rows.len()).unwrap_or_default());
                 if let Some(pane) = window.at(period) {
                     question.feed(pane, Rows { batch, hashes, rows, periods })?;
+                    // A sketch that was asked for by name keeps its size whatever the budget.
+                    if pane.memory() > 2 * per_pane {
+                        return Err(too_long());
+                    }
                     *records.entry(period).or_default() += rows.len() as u64;
                 }
             }

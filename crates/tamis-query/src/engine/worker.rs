@@ -57,6 +57,10 @@ impl<S: Budgeted> Worker<S> {
         let layout = shared.layout;
         layout.periods(batch, &mut self.periods);
         layout.find_lacking(batch, &mut self.lacking);
+        if let Some(since) = layout.since {
+            self.lacking.resize(batch.len(), false);
+            self.lacking.iter_mut().zip(&self.periods).for_each(|(lacks, &period)| *lacks |= period < since);
+        }
         if self.lacking.is_empty() {
             self.extent.join(Extent::of(&self.periods));
         } else {

@@ -33,11 +33,13 @@ recovers!(a_rateless_table_recovers_99_times_in_100, RatelessIblt);
 #[test]
 fn a_table_that_is_too_small_tells_about_how_many_differ() {
     for hashing in hashings().take(20) {
-        let mut ours = RatelessIblt::new(100).unwrap().with_hashing(hashing);
+        let mut ours = RatelessIblt::new(300).unwrap().with_hashing(hashing);
         let mut theirs = ours.blank();
         ours.add_many(&Vec::from_iter(0..6000));
         theirs.add_many(&Vec::from_iter(3000..8000));
         let found = ours.difference(&theirs).unwrap();
         assert!(!found.complete && (3500..7000).contains(&found.estimate), "{}", found.estimate);
+        ours.add_many(&Vec::from_iter(10_000..200_000));
+        assert!((190_000..400_000).contains(&ours.difference(&theirs).unwrap().estimate));
     }
 }

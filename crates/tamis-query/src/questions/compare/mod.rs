@@ -134,6 +134,11 @@ fn estimated_rows(sketches: &Sketches, records: Option<[u64; 2]>) -> Result<Vec<
     either.value = either.value.max(keys_a.value).max(keys_b.value).min(either.upper);
     let join =
         records.map(|_| counts[0].join(&counts[1])).transpose()?.map(|join| whole(join, most_a * most_b));
+    let join = join.map(|mut join| {
+        join.value = join.value.max(both.value);
+        join.upper = join.upper.max(join.value);
+        join
+    });
     Ok(rows_of([keys_a, keys_b, both, either, a.jaccard(b)?].into_iter().chain(join)))
 }
 

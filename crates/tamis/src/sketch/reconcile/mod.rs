@@ -257,9 +257,10 @@ fn keys_left<P: Placement>(cells: &Cells) -> u64 {
     let chance = |cell: usize| if P::IS_RATELESS { 2.0 / (2.0 + cell as f64) } else { 4.0 / len };
     let balance = |cell| f64::from(cells.balance(cell));
     let net = if P::IS_RATELESS { balance(0) } else { (0..cells.len()).map(balance).sum::<f64>() / 4.0 };
-    let squares = (1..cells.len())
+    // The first cells of a rateless table are joined with only about that probability.
+    let squares = (cells.len().div_ceil(2)..cells.len())
         .map(|cell| (balance(cell) - chance(cell) * net).powi(2) / (chance(cell) * (1.0 - chance(cell))));
-    (squares.sum::<f64>() / len).max(net.abs()).max(2.0) as u64
+    (2.0 * squares.sum::<f64>() / len).max(net.abs()).max(2.0) as u64
 }
 
 impl<P: Placement> Summary for Iblt<P> {
