@@ -105,6 +105,11 @@ impl<'a> Decoder<'a> {
         str::from_utf8(self.bytes()?).map_err(|_| Error::Damaged("a name is not UTF-8".into()))
     }
 
+    /// All that has not been read.
+    pub fn rest(&mut self) -> &'a [u8] {
+        std::mem::take(&mut self.0)
+    }
+
     /// Fails unless the whole section has been read.
     pub fn finish(self) -> Result<()> {
         check(self.0.is_empty(), "a section is longer than its contents")

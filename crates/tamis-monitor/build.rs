@@ -1,0 +1,3 @@
+//! Builds the gRPC service.
+
+fn main() {}
