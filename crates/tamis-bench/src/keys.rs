@@ -68,8 +68,15 @@ pub fn latency(random: &mut fastrand::Rng) -> f64 {
 pub struct SplitMix(pub u64);
 
 impl SplitMix {
+    const STEP: u64 = 0x9e37_79b9_7f4a_7c15;
+
+    /// Output number `index`, from 0, of the generator that starts at 0.
+    pub fn output(index: u64) -> u64 {
+        Self(index.wrapping_mul(Self::STEP)).word()
+    }
+
     pub fn word(&mut self) -> u64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        self.0 = self.0.wrapping_add(Self::STEP);
         tamis::key::mix(self.0)
     }
 

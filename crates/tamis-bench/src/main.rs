@@ -5,6 +5,7 @@ mod cli;
 mod filters;
 mod keys;
 mod measure;
+mod monitor;
 mod negatives;
 mod overview;
 mod persistent;
@@ -38,6 +39,8 @@ enum Suite {
     Sketches,
     /// Persistent keys from shares, and in one pass
     Persistent(persistent::Options),
+    /// The traffic of monitors, and the speed of a site
+    Monitor,
     /// The tamis command on generated logs
     Cli(cli::Options),
 }
@@ -51,6 +54,7 @@ fn main() -> anyhow::Result<()> {
         Suite::Negatives => negatives::run(&plan),
         Suite::Sketches => sketches::run(&plan),
         Suite::Persistent(options) => persistent::run(&plan, &options),
+        Suite::Monitor => monitor::run(&plan),
         Suite::Cli(options) => cli::run(&plan, &options),
     }
 }

@@ -31,7 +31,7 @@ pub(crate) struct Counts {
     index: Table<u64>,
     entries: Vec<Entry>,
     free: Vec<usize>,
-    /// The entries that have left their box.
+    /// The entries that have left their box, some of which may have been freed since.
     due: Vec<usize>,
     total: i64,
     reported_total: i64,
@@ -94,13 +94,14 @@ impl Counts {
     #[inline]
     fn review(&mut self, at: usize) {
         let (slack, entry) = (self.slack(), &mut self.entries[at]);
-        if entry.is_due || entry.hash == 0 {
-        } else if entry.count == 0 && entry.reported == 0 {
+        if entry.hash == 0 {
+            return;
+        }
+        let moved = entry.count.abs_diff(entry.reported) as f64;
+        if entry.count == 0 && entry.reported == 0 {
             self.index.remove(std::mem::take(&mut entry.hash));
             self.free.push(at);
-        } else if entry.count.abs_diff(entry.reported) as f64
-            > slack + self.tolerance.of_count * entry.reported as f64
-        {
+        } else if !entry.is_due && moved > slack + self.tolerance.of_count * entry.reported as f64 {
             entry.is_due = true;
             self.due.push(at);
         }
@@ -145,6 +146,11 @@ impl Counts {
             }
         }
         self.reported_loss = self.loss;
+        self.due.retain(|&at| {
+            let entry = &mut self.entries[at];
+            entry.is_due = entry.hash != 0;
+            entry.is_due
+        });
         message::body(|to| {
             to.signed(self.reported_total).signed(self.loss).size(self.due.len());
             for at in std::mem::take(&mut self.due) {
