@@ -13,12 +13,13 @@ use crate::feed::lock;
 use crate::formats::{self, Head, Layout};
 use crate::options::Settings;
 use crate::plan::{Plan, Sample};
+use crate::source::Handle;
 use crate::{Error, Format, MAX_RECORD, Options, Pass, Request, Result, Schema, Source};
 
 /// How much of each source is looked at to settle its format, header, decimal marks and date order.
-const HEAD: usize = 64 << 10;
+pub(crate) const HEAD: usize = 64 << 10;
 /// With this many lines at hand, more would not make a doubtful header clear.
-const PLENTY: usize = 25;
+pub(crate) const PLENTY: usize = 25;
 /// How long a slow pipe is given to fill the head once it has sent a record.
 const PATIENCE: Duration = Duration::from_millis(250);
 
@@ -46,13 +47,25 @@ pub(crate) struct Opened {
 impl Opened {
     /// `None` if the source holds nothing but blanks.
     fn new(source: &Source, settings: &Settings, first: Option<&Layout>) -> Result<Option<Self>> {
+        Self::read(source, source.open()?, settings, first, false)
+    }
+
+    /// If the source `may_grow`, its end is not taken for one, and `None` also says that it is too early to tell.
+    pub fn read(
+        source: &Source,
+        handle: Handle,
+        settings: &Settings,
+        first: Option<&Layout>,
+        may_grow: bool,
+    ) -> Result<Option<Self>> {
         let failed = |cause| source.error(cause);
-        let mut content = Content::open(source.open()?, settings.encoding).map_err(failed)?;
+        let mut content = Content::open(handle, settings.encoding).map_err(failed)?;
         let mut len = HEAD;
         loop {
             content.extend_head(len, PATIENCE).map_err(failed)?;
             let is_full = content.head.len() >= len;
-            let head = Head::new(&content.head[..len.min(content.head.len())], content.ended && !is_full);
+            let is_all = content.ended && !is_full;
+            let head = Head::new(&content.head[..len.min(content.head.len())], is_all && !may_grow);
             let lines = head.lines().take(PLENTY).count();
             if head.is_whole && lines == 0 {
                 let layout = Layout { preamble: 0, ..Layout::new(Format::Lines, &head, &[]) };
@@ -70,8 +83,13 @@ impl Opened {
                         return Ok(Some(Self { content, layout, sample }));
                     }
                 }
-                Err(cause) if is_final || lines == PLENTY => return Err(Error::file(source.name(), cause)),
+                Err(cause) if is_final || lines == PLENTY || (is_all && lines > 1) => {
+                    return Err(Error::file(source.name(), cause));
+                }
                 Err(_) => {}
+            }
+            if is_all {
+                return Ok(None);
             }
             if is_full {
                 len = (4 * len).min(MAX_RECORD + HEAD);

@@ -2,7 +2,7 @@
 //!
 //! [`Input::open`] looks at the first records and settles the format. A [`Pass`] then cuts the input
 //! into chunks, and each thread's [`Reader`] turns one chunk at a time into a [`Batch`] that holds only
-//! the columns of the [`Request`].
+//! the columns of the [`Request`]. A [`Follower`] gives the same batches from logs that grow and rotate.
 //!
 //! ```
 //! use tamis_input::{Column, Input, Options, Request};
@@ -31,6 +31,7 @@ mod encoding;
 mod error;
 mod extract;
 mod feed;
+mod follow;
 mod formats;
 mod input;
 mod join;
@@ -51,6 +52,7 @@ mod vector;
 pub use batch::{Batch, MISSING_AMOUNT, MISSING_TIME, Texts};
 pub use encoding::TextEncoding;
 pub use error::{Error, Result};
+pub use follow::{Follower, Notice, Position};
 pub use formats::Format;
 pub use input::Input;
 pub use number::is_missing as is_missing_number;

@@ -13,7 +13,7 @@ use crate::vector::count_lines;
 use crate::{Batch, Error, Field, Input, Request, Result, Tally};
 
 /// The bytes that one reader takes at a time: with its columns, a chunk stays in the L2 cache.
-const CHUNK: usize = 256 << 10;
+pub(crate) const CHUNK: usize = 256 << 10;
 const SMALLEST_CHUNK: usize = 16 << 10;
 /// Chunks shrink so that their bytes times the columns, over all readers, stay below this.
 const CHUNK_BUDGET: usize = 2 << 20;

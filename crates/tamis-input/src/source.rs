@@ -10,6 +10,7 @@ use std::time::SystemTime;
 
 use walkdir::WalkDir;
 
+pub(crate) use self::platform::identity;
 use crate::{Error, Result};
 
 /// One file or stream.
@@ -39,7 +40,7 @@ pub(crate) enum Handle {
 /// A range of an open file, which threads read without sharing a position.
 #[derive(Clone)]
 pub(crate) struct FilePart {
-    file: Arc<File>,
+    pub file: Arc<File>,
     pub range: Range<u64>,
 }
 
@@ -112,6 +113,11 @@ impl Source {
             || File::open(path).and_then(|mut file| file.read(&mut [0])).is_ok_and(|len| len > 0);
         let regular = metadata.is_file() && (metadata.len() > 0 || !has_content());
         Ok(Self { name, path: Some(path.into()), snapshot: regular.then(|| Snapshot::new(&metadata, 0)) })
+    }
+
+    /// The file `name`, which has or had the `path` of a log, and so is of the format that this path says.
+    pub(crate) fn of_log(name: &str, path: &Path, metadata: &Metadata) -> Self {
+        Self { name: name.into(), path: Some(path.into()), snapshot: Some(Snapshot::new(metadata, 0)) }
     }
 
     /// Standard input, which is read like any file if the shell redirected one to it.

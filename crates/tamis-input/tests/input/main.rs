@@ -1,6 +1,7 @@
 //! Tests of the crate through its public calls.
 
 mod fields;
+mod follow;
 mod json;
 mod logs;
 mod numbers;
