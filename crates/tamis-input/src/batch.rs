@@ -64,6 +64,7 @@ pub(crate) struct Values {
     pub floats: Vec<f64>,
     pub amounts: Vec<Amount>,
     pub times: Vec<i64>,
+    pub tests: Vec<bool>,
     pub rounded: bool,
 }
 
@@ -78,6 +79,7 @@ impl Values {
         set(&mut self.floats, row, f64::NAN);
         set(&mut self.amounts, row, MISSING_AMOUNT);
         set(&mut self.times, row, MISSING_TIME);
+        set(&mut self.tests, row, false);
     }
 
     pub fn keep(&mut self, rows: &[u32]) {
@@ -85,6 +87,7 @@ impl Values {
         keep(&mut self.floats, rows);
         keep(&mut self.amounts, rows);
         keep(&mut self.times, rows);
+        keep(&mut self.tests, rows);
     }
 }
 
@@ -172,6 +175,18 @@ impl Batch {
     #[inline]
     pub fn times(&self, i: usize) -> &[i64] {
         &self.columns[i].times
+    }
+
+    /// A `Test` column.
+    #[inline]
+    pub fn tests(&self, i: usize) -> &[bool] {
+        &self.columns[i].tests
+    }
+
+    /// How many columns were requested.
+    #[inline]
+    pub fn column_count(&self) -> usize {
+        self.columns.len()
     }
 
     /// Each record as it is in the file, with its line end, if the request asked for that.

@@ -1,4 +1,4 @@
-//! The `--where` tests.
+//! The tests of `--where` and `--if`.
 
 use std::cmp::Ordering;
 
@@ -39,7 +39,7 @@ enum Bound {
 }
 
 impl Bound {
-    fn parse(text: &str, rules: &TimeRules) -> Result<Self> {
+    fn parse(text: &str, flag: &str, rules: &TimeRules) -> Result<Self> {
         let bytes = text.as_bytes();
         if let Some(value) = number::float(bytes, Mark::Point).ok().filter(|value| !value.0.is_nan()) {
             return Ok(Self::Number(value.0));
@@ -48,7 +48,7 @@ impl Bound {
         match Clock::plain(rules).read(bytes).or_else(|_| Clock::plain(&unaided).read(bytes)) {
             Ok(time) if time != MISSING_TIME => Ok(Self::Time(time)),
             Err(Misread::DayOrMonth) => Err(Error::Usage(format!(
-                "--where: day and month could be swapped in {text:?}; put the year first"
+                "{flag}: day and month could be swapped in {text:?}; put the year first"
             ))),
             _ => Ok(Self::Text(bytes.into())),
         }
@@ -56,20 +56,24 @@ impl Bound {
 }
 
 impl Condition {
-    pub fn parse(text: &str, rules: &TimeRules) -> Result<Self> {
+    /// The field, the sign and the operand.
+    pub fn split(text: &str) -> Option<(&str, &str, &str)> {
         const SIGNS: [&str; 9] = ["!=", "!~", "<=", ">=", "==", "=", "~", "<", ">"];
-        let found = text.char_indices().skip(1).find_map(|(at, _)| {
+        text.char_indices().skip(1).find_map(|(at, _)| {
             SIGNS.iter().find_map(|&sign| Some((&text[..at], sign, text[at..].strip_prefix(sign)?)))
-        });
-        let Some((field, sign, operand)) = found else {
+        })
+    }
+
+    pub fn parse(text: &str, flag: &str, rules: &TimeRules) -> Result<Self> {
+        let Some((field, sign, operand)) = Self::split(text) else {
             return Err(Error::Usage(format!(
-                "--where {text:?} compares nothing; write FIELD=TEXT, or use !=, ~, !~, <, <=, > or >="
+                "{flag} {text:?} compares nothing; write FIELD=TEXT, or use !=, ~, !~, <, <=, > or >="
             )));
         };
         let operand = if field.ends_with(' ') { operand.trim_start() } else { operand };
-        let compares = |holds| Bound::parse(operand, rules).map(|bound| Test::Compares(bound, holds));
+        let compares = |holds| Bound::parse(operand, flag, rules).map(|bound| Test::Compares(bound, holds));
         let test = match sign {
-            "~" | "!~" => Test::Matches(Pattern::new(operand, "--where")?),
+            "~" | "!~" => Test::Matches(Pattern::new(operand, flag)?),
             "<" => compares(Ordering::is_lt)?,
             "<=" => compares(Ordering::is_le)?,
             ">" => compares(Ordering::is_gt)?,

@@ -90,6 +90,7 @@ pub(crate) struct Extractor {
     clocks: Vec<Clock>,
     pattern: Option<(Pattern, [CaptureLocations; 2])>,
     conditions: Vec<Condition>,
+    tests: Vec<Option<Condition>>,
 }
 
 impl Extractor {
@@ -110,8 +111,8 @@ impl Extractor {
         }
         self.test_conditions(plan, batch.buffer.padded());
         batch.columns.resize_with(plan.columns.len(), Values::default);
-        for ((column, slot), values) in plan.columns.iter().zip(&mut batch.columns) {
-            self.convert(plan, column, *slot, batch.buffer.padded(), values);
+        for (index, values) in batch.columns.iter_mut().enumerate() {
+            self.convert(plan, index, batch.buffer.padded(), values);
         }
         self.hand_over_texts(plan, batch);
         self.drop_rejected(plan, batch);
@@ -181,6 +182,7 @@ impl Extractor {
                 (pattern, locations)
             });
             self.conditions = plan.conditions.iter().map(|bound| bound.0.clone()).collect();
+            self.tests.clone_from(&plan.tests);
         }
         if self.plan != plan.id {
             self.plan = plan.id;
@@ -245,8 +247,9 @@ impl Extractor {
         }
     }
 
-    /// Reads the numbers or times of one column. `text` is padded.
-    fn convert(&mut self, plan: &Plan, column: &Column, slot: usize, text: &[u8], values: &mut Values) {
+    /// Reads the numbers or times of one column, or tests it. `text` is padded.
+    fn convert(&mut self, plan: &Plan, index: usize, text: &[u8], values: &mut Values) {
+        let (ref column, slot) = plan.columns[index];
         let cells = Cells { text, spans: cells(&self.records, plan, slot) };
         let (mark, misreads) = (plan.slots[slot].mark, &mut self.misreads);
         match column {
@@ -256,6 +259,10 @@ impl Extractor {
             }
             Column::Amount(_) => column::amounts(plan.level, cells, mark, &mut values.amounts, misreads),
             Column::Time(_) => self.clocks[slot].read_all(cells, &mut values.times, misreads),
+            Column::Test(_) => {
+                let test = self.tests[index].as_mut().expect("the plan has a test for each such column");
+                test.test(plan.level, cells, mark, &mut self.clocks[slot], misreads).clone_into(&mut values.tests);
+            }
         }
         if plan.lenient {
             self.misreads.clear();

@@ -48,6 +48,12 @@ impl Options {
     pub fn zone(&self) -> Result<Option<TimeZone>> {
         self.timezone.as_deref().map(time::zone_named).transpose()
     }
+
+    /// Finds the faults of these options and of `request` that show without any input.
+    pub fn check(&self, request: &Request) -> Result<()> {
+        let settings = Settings::new(self)?;
+        request.columns.iter().try_for_each(|column| column.test(&settings.time).map(drop))
+    }
 }
 
 /// One column of a [`Batch`](crate::Batch).
@@ -63,6 +69,25 @@ pub enum Column {
     Amount(String),
     /// A time, from one field or several; `None` is the format's own.
     Time(Option<String>),
+    /// Whether the record passes a test, written as for `--where`.
+    Test(String),
+}
+
+impl Column {
+    /// The field or fields that it names, as typed.
+    pub fn field(&self) -> Option<&str> {
+        match self {
+            Self::Record => None,
+            Self::Text(name) | Self::Float(name) | Self::Amount(name) => Some(name),
+            Self::Time(name) => name.as_deref(),
+            Self::Test(text) => Condition::split(text).map(|(field, ..)| field.trim_end()),
+        }
+    }
+
+    /// The test, if it is one.
+    pub(crate) fn test(&self, rules: &TimeRules) -> Result<Option<Condition>> {
+        if let Self::Test(text) = self { Condition::parse(text, "--if", rules).map(Some) } else { Ok(None) }
+    }
 }
 
 /// What a pass hands out.
@@ -104,7 +129,7 @@ impl Settings {
         });
         let zone = options.zone()?.unwrap_or(TimeZone::UTC);
         let time = TimeRules::new(zone, options.time_format.clone())?;
-        let conditions = options.conditions.iter().map(|text| Condition::parse(text, &time));
+        let conditions = options.conditions.iter().map(|text| Condition::parse(text, "--where", &time));
         let mut conditions = conditions.collect::<Result<Vec<_>>>()?;
         // A record that a test on text leaves out is then not blamed for a bad number.
         conditions.sort_by_key(Condition::is_typed);

@@ -57,6 +57,8 @@ pub(crate) struct Plan {
     /// Each column with its slot.
     pub columns: Vec<(Column, usize)>,
     pub conditions: Vec<(Condition, usize)>,
+    /// For each column, its test if it is one.
+    pub tests: Vec<Option<Condition>>,
     pub pattern: Option<Pattern>,
     /// The slots of fields whose existence only the records can show, with their names.
     pub optional: Vec<(usize, String)>,
@@ -161,6 +163,7 @@ impl Binder<'_> {
             Column::Record => Ok(self.slot("record", Origin::Record)),
             Column::Text(list) => self.fields(list, Origin::Key),
             Column::Float(name) | Column::Amount(name) => self.field(name),
+            Column::Test(_) => self.field(column.field().unwrap_or_default()),
             Column::Time(Some(list)) => self.fields(list, Origin::Phrase),
             Column::Time(None) => match self.schema.time.as_deref().or(self.layout.time) {
                 Some(name) => self.field(name),
@@ -189,10 +192,12 @@ impl Plan {
         if plan.verbatim {
             plan.header = plan.header.map(|_| opened.content.head[..opened.layout.preamble].into());
         }
-        let typed =
-            plan.columns.iter().filter(|column| !matches!(column.0, Column::Record | Column::Text(_)));
+        let typed = plan.columns.iter().zip(&plan.tests).filter(|(column, test)| match test {
+            Some(test) => test.is_typed(),
+            None => !matches!(column.0, Column::Record | Column::Text(_)),
+        });
         let tested = plan.conditions.iter().filter(|test| test.0.is_typed());
-        let typed: Vec<_> = typed.map(|column| column.1).chain(tested.map(|test| test.1)).collect();
+        let typed: Vec<_> = typed.map(|(column, _)| column.1).chain(tested.map(|test| test.1)).collect();
         if !typed.is_empty() {
             let sample = Sample::new(&plan, &opened.sample);
             for slot in typed {
@@ -218,6 +223,7 @@ impl Plan {
         let elsewhere = known.into_iter().flatten().map(|field| field.name.as_str()).collect();
         let (slots, slot_of) = (Vec::new(), HashMap::new());
         let mut binder = Binder { source, layout, settings, schema, elsewhere, positions, slots, slot_of };
+        let tests = request.columns.iter().map(|column| column.test(&settings.time)).collect::<Result<_>>()?;
         let columns = request.columns.iter().map(|column| Ok((column.clone(), binder.column(column)?)));
         let columns = columns.collect::<Result<_>>()?;
         let conditions =
@@ -249,6 +255,7 @@ impl Plan {
             slots: binder.slots,
             columns,
             conditions,
+            tests,
             pattern: settings.pattern.clone(),
             optional,
             time: settings.time.clone(),

@@ -34,6 +34,8 @@ mod goal;
 mod message;
 mod monitor;
 mod push;
+#[cfg(feature = "grpc")]
+pub mod report;
 mod rounds;
 mod simulation;
 mod site;

@@ -27,6 +27,7 @@ pub mod diff;
 mod engine;
 mod error;
 pub mod filter;
+pub mod monitor;
 mod pass;
 mod period;
 mod questions;
