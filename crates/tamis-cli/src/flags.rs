@@ -21,6 +21,14 @@ pub struct Reading {
     /// Files or folders, plain or compressed with gzip or zstd; none, or `-`, is standard input
     #[arg(value_name = "INPUT", help_heading = None)]
     pub paths: Vec<PathBuf>,
+    #[command(flatten)]
+    parsing: Parsing,
+}
+
+/// How to read records.
+#[derive(Args)]
+#[command(next_help_heading = "Input")]
+pub struct Parsing {
     /// The format [default: from the file's name, else from its first records]
     #[arg(long, value_parser = format_names())]
     format: Option<Format>,
@@ -78,7 +86,7 @@ fn one_byte(text: &str) -> Result<u8> {
     }
 }
 
-impl Reading {
+impl Parsing {
     /// The options for a command whose flags name `fields`.
     pub fn options(&self, fields: &[&Option<String>]) -> Options {
         Options {
@@ -97,6 +105,13 @@ impl Reading {
             verbatim: false,
             fields: fields.iter().copied().flatten().cloned().collect(),
         }
+    }
+}
+
+impl Reading {
+    /// See [`Parsing::options`].
+    pub fn options(&self, fields: &[&Option<String>]) -> Options {
+        self.parsing.options(fields)
     }
 
     /// Whether some input is a pipe or a terminal, which may never end.

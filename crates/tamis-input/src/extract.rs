@@ -261,7 +261,8 @@ impl Extractor {
             Column::Time(_) => self.clocks[slot].read_all(cells, &mut values.times, misreads),
             Column::Test(_) => {
                 let test = self.tests[index].as_mut().expect("the plan has a test for each such column");
-                test.test(plan.level, cells, mark, &mut self.clocks[slot], misreads).clone_into(&mut values.tests);
+                test.test(plan.level, cells, mark, &mut self.clocks[slot], misreads)
+                    .clone_into(&mut values.tests);
             }
         }
         if plan.lenient {

@@ -186,10 +186,15 @@ impl Input {
         Pass::new(self, request)
     }
 
+    /// Makes each batch hold about `bytes` of text, for a caller that reads many inputs side by side.
+    pub fn set_chunk_len(&mut self, bytes: usize) {
+        self.chunk_len = Some(bytes.max(1));
+    }
+
     /// Fixes the chunk size and the vector instructions. They change speed only, which tests check.
     #[doc(hidden)]
     pub fn tune(&mut self, chunk_len: usize, level: Level) {
-        self.chunk_len = Some(chunk_len.max(1));
+        self.set_chunk_len(chunk_len);
         self.settings.level = level;
     }
 

@@ -242,4 +242,9 @@ impl Reader<'_> {
         self.source = Some(self.batch.source);
         Ok(more.then_some(&self.batch))
     }
+
+    /// The batch that [`next`](Self::next) gave last; an empty one before that.
+    pub fn batch(&self) -> &Batch {
+        &self.batch
+    }
 }

@@ -223,7 +223,8 @@ impl Plan {
         let elsewhere = known.into_iter().flatten().map(|field| field.name.as_str()).collect();
         let (slots, slot_of) = (Vec::new(), HashMap::new());
         let mut binder = Binder { source, layout, settings, schema, elsewhere, positions, slots, slot_of };
-        let tests = request.columns.iter().map(|column| column.test(&settings.time)).collect::<Result<_>>()?;
+        let tests =
+            request.columns.iter().map(|column| column.test(&settings.time)).collect::<Result<_>>()?;
         let columns = request.columns.iter().map(|column| Ok((column.clone(), binder.column(column)?)));
         let columns = columns.collect::<Result<_>>()?;
         let conditions =

@@ -11,6 +11,7 @@ mod filter;
 mod inspect;
 mod man;
 mod merge;
+mod monitor;
 mod persistent;
 mod quantiles;
 mod question;
@@ -46,6 +47,8 @@ pub enum Command {
     Share(share::Args),
     #[command(subcommand)]
     Filter(filter::Command),
+    #[command(subcommand)]
+    Monitor(monitor::Command),
     Merge(merge::Args),
     Inspect(inspect::Args),
     Convert(convert::Args),
@@ -68,6 +71,7 @@ impl Command {
             Self::Sample(args) => args.run(out),
             Self::Share(args) => args.run(),
             Self::Filter(command) => return command.run(out),
+            Self::Monitor(command) => command.run(out),
             Self::Merge(args) => args.run(),
             Self::Inspect(args) => args.run(out),
             Self::Convert(args) => args.run(),

@@ -42,6 +42,15 @@ pub struct Screen {
     pub height: usize,
 }
 
+impl Screen {
+    /// That of standard output, or a usual one.
+    pub fn current() -> Self {
+        let (Width(width), Height(height)) =
+            terminal_size::terminal_size_of(io::stdout()).unwrap_or((Width(100), Height(50)));
+        Self { width: width.into(), height: height.into() }
+    }
+}
+
 /// An answer that can be written in every form.
 pub trait Report {
     /// The columns of `csv`.
@@ -63,14 +72,19 @@ pub trait Report {
 }
 
 impl Output {
+    fn form(&self, out: &Stdout) -> Form {
+        self.form.unwrap_or(if out.is_terminal() { Form::Table } else { Form::Plain })
+    }
+
+    /// Whether the answer will be a table.
+    pub fn is_table(&self, out: &Stdout) -> bool {
+        matches!(self.form(out), Form::Table)
+    }
+
     /// Writes `report` in the form asked for, or else in the one that suits `out`.
     pub fn write(&self, report: &impl Report, out: &mut Stdout) -> io::Result<()> {
-        match self.form.unwrap_or(if out.is_terminal() { Form::Table } else { Form::Plain }) {
-            Form::Table => {
-                let (Width(width), Height(height)) =
-                    terminal_size::terminal_size_of(io::stdout()).unwrap_or((Width(100), Height(50)));
-                out.show(&report.draw(Screen { width: width.into(), height: height.into() }))
-            }
+        match self.form(out) {
+            Form::Table => out.show(&report.draw(Screen::current())),
             Form::Plain => table::write_plain(out, &report.plain_columns(), report.rows()),
             Form::Csv => table::write_csv(out, &report.columns(), report.rows()),
             Form::Json => table::write_json(out, &report.object()),

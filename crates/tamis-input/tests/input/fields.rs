@@ -49,6 +49,16 @@ fn conditions_compare_text_numbers_and_times() {
 }
 
 #[test]
+fn a_test_is_a_column_and_leaves_no_record_out() {
+    let table = "k,n\na,9\nb,10\nab,\nc,x\nd,11\n";
+    let case = file("t.csv", table).with(|options| options.conditions = vec!["k!=d".into()]);
+    let (rows, tally) = case.ask([text("k"), Column::Test("n>9".into()), Column::Test("k~a".into())]).read();
+    assert_eq!(rows, ["a|false|true", "b|true|false", "ab|false|true"]);
+    assert_eq!((tally.unmatched, tally.skipped), (1, 1));
+    file("t.csv", table).ask([Column::Test("n".into())]).fails(&["--if \"n\" compares nothing"]);
+}
+
+#[test]
 fn a_bad_value_in_a_record_that_is_left_out_is_no_fault() {
     let table = "k,n\na,1\nb,x\nb,y\n";
     for conditions in [vec!["k=a"], vec!["n>0", "k=a"]] {

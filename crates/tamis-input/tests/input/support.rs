@@ -64,12 +64,7 @@ impl Case {
     /// Asks for `columns`, and names their fields in the options as the command line would.
     pub fn ask(mut self, columns: impl IntoIterator<Item = Column>) -> Self {
         self.request.columns = columns.into_iter().collect();
-        let name = |column: &Column| match column {
-            Column::Text(name) | Column::Float(name) | Column::Amount(name) => Some(name.clone()),
-            Column::Time(name) => name.clone(),
-            Column::Record => None,
-        };
-        self.options.fields = self.request.columns.iter().filter_map(name).collect();
+        self.options.fields = self.request.columns.iter().filter_map(Column::field).map(Into::into).collect();
         self
     }
 
@@ -151,6 +146,7 @@ pub fn rows_of(batch: &Batch, request: &Request) -> Vec<String> {
         Column::Time(_) => Some(batch.times(i)[row])
             .filter(|&time| time != MISSING_TIME)
             .map(|time| jiff::Timestamp::from_second(time).unwrap().to_string()),
+        Column::Test(_) => Some(batch.tests(i)[row].to_string()),
     };
     let row = |row| {
         let cells = request.columns.iter().enumerate().map(|column| cell(row, column).unwrap_or_default());

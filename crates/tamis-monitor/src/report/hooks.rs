@@ -92,7 +92,8 @@ impl Hooks {
 
     /// Queues `transition`. It never blocks.
     pub fn send(&self, transition: &Transition) {
-        let letter = Letter { id: transition.id.clone(), json: transition.json_line(), written: Instant::now() };
+        let letter =
+            Letter { id: transition.id.clone(), json: transition.json_line(), written: Instant::now() };
         // It fails only if there are no hooks.
         let _ = self.queue.send(letter.into());
     }
@@ -165,7 +166,8 @@ fn webhook(url: &str, timeout: Duration) -> io::Result<(String, Attempt)> {
 
 fn program(words: Vec<OsString>, timeout: Duration) -> io::Result<(String, Attempt)> {
     let path = words.first().filter(|path| !path.is_empty());
-    let name = format!("the program {}", path.ok_or_else(|| invalid("a hook's program needs a name"))?.display());
+    let name =
+        format!("the program {}", path.ok_or_else(|| invalid("a hook's program needs a name"))?.display());
     let attempt = move |json: &str| {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         runtime.block_on(run(&words, json, timeout))
@@ -175,7 +177,8 @@ fn program(words: Vec<OsString>, timeout: Duration) -> io::Result<(String, Attem
 
 async fn run(words: &[OsString], json: &str, timeout: Duration) -> io::Result<()> {
     // What it prints must not get among the coordinator's JSON lines.
-    let mut child = Command::new(&words[0]).args(&words[1..]).stdin(Stdio::piped()).stdout(io::stderr()).spawn()?;
+    let mut child =
+        Command::new(&words[0]).args(&words[1..]).stdin(Stdio::piped()).stdout(io::stderr()).spawn()?;
     let ended = tokio::time::timeout(timeout, async {
         if let Some(mut input) = child.stdin.take() {
             // It need not read, and its exit status alone decides.

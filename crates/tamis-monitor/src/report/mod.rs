@@ -3,6 +3,8 @@
 mod hooks;
 mod metrics;
 mod status;
+#[cfg(test)]
+mod tests;
 
 pub use hooks::{Delivery, Hook, Hooks};
 pub use metrics::serve_metrics;

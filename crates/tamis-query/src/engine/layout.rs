@@ -97,6 +97,7 @@ impl Layout {
                     mark(lacking, batch.amounts(at).iter().map(|&amount| amount == MISSING_AMOUNT))
                 }
                 Column::Time(_) => mark(lacking, batch.times(at).iter().map(|&time| time == MISSING_TIME)),
+                Column::Test(_) => {}
             }
         }
     }

@@ -166,7 +166,8 @@ impl Definition {
     /// The length of a pane, which divides that of the window. There are at least `4 / error` panes, or else
     /// one for each second, so that dropping one seldom ends a round.
     pub fn pane_seconds(&self) -> Option<i64> {
-        let (window, least) = (self.window_seconds()?, (4.0 / self.precision().max(1e-4) - 1e-9).ceil() as i64);
+        let (window, least) =
+            (self.window_seconds()?, (4.0 / self.precision().max(1e-4) - 1e-9).ceil() as i64);
         Some((least..=4 * least).find(|panes| window % panes == 0).map_or(1, |panes| window / panes))
     }
 

@@ -27,17 +27,20 @@ impl Definition {
             Ratio if !self.uses_value() => Monitor::new(Linear::share(), goal),
             Mean | Ratio => Monitor::new(Linear::mean(), goal),
             FunctionName::Variance => Monitor::new(Variance, goal),
-            FunctionName::Quantile => match self.above.or(self.below.map(|limit| limit - 1.0 / Event::UNIT)) {
-                Some(limit) => Monitor::new(Linear::share_up_to(limit)?, goal),
-                None => Monitor::new(Quantile::new(self.rank(), precision / 4.0)?, goal),
-            },
+            FunctionName::Quantile => {
+                match self.above.or(self.below.map(|limit| limit - 1.0 / Event::UNIT)) {
+                    Some(limit) => Monitor::new(Linear::share_up_to(limit)?, goal),
+                    None => Monitor::new(Quantile::new(self.rank(), precision / 4.0)?, goal),
+                }
+            }
             Distinct => Monitor::distinct((precision / 6.0).clamp(0.0025, 0.02), goal),
             Entropy => Monitor::new(Information::entropy(self.bucket_count())?, goal),
             Top => Monitor::top(self.min_share.unwrap_or(0.01), goal),
             SelfJoin => Monitor::new(Sketch::self_join(grid()?)?, goal),
             Join => Monitor::new(Sketch::join(grid()?)?, goal),
             Range => {
-                let (keys, hashing) = (self.range.iter().flat_map(|&KeyRange(lo, hi)| lo..=hi), self.hashing());
+                let (keys, hashing) =
+                    (self.range.iter().flat_map(|&KeyRange(lo, hi)| lo..=hi), self.hashing());
                 Monitor::new(Sketch::range(grid()?, keys.map(|key| hashing.hash(key)))?, goal)
             }
             MutualInformation => Monitor::new(Information::mutual(), goal),
@@ -69,7 +72,10 @@ impl Definition {
         for (flag, share) in [("-q", self.quantile), ("--min-share", self.min_share)] {
             require(share.is_none_or(is_share), format!("{flag} must be above 0 and below 1"))?;
         }
-        require(self.name().chars().any(|letter| !letter.is_whitespace()), "a monitor's name cannot be empty")?;
+        require(
+            self.name().chars().any(|letter| !letter.is_whitespace()),
+            "a monitor's name cannot be empty",
+        )?;
         require(!(self.no_header && self.header == Some(true)), "give header or no-header, not both")?;
         let mut marks = self.delimiter.iter().chain(&self.decimal);
         require(marks.all(char::is_ascii), "--delimiter and --decimal take one ASCII character")?;
@@ -88,10 +94,14 @@ impl Definition {
         };
         let band = self.band.unwrap_or(BAND * room);
         if self.function == FunctionName::Quantile {
-            let rule = "the --band of a quantile is a share of the records, and must be below both q and 1 - q";
+            let rule =
+                "the --band of a quantile is a share of the records, and must be below both q and 1 - q";
             require(band < room, rule)?;
         } else if self.is_share() {
-            require(is_share(threshold), "the threshold is a share, above 0 and below 1, such as 0.05 for 5%")?;
+            require(
+                is_share(threshold),
+                "the threshold is a share, above 0 and below 1, such as 0.05 for 5%",
+            )?;
         }
         require(room != 0.0 || self.band.is_some(), "a threshold of 0 needs --band")?;
         // The higher a quantile, the fewer values are within a limit.
@@ -103,7 +113,8 @@ impl Definition {
 
     /// Whether the figure of an alert is between 0 and 1.
     fn is_share(&self) -> bool {
-        matches!(self.function, Top | FunctionName::Quantile) || (self.function == Ratio && !self.uses_value())
+        matches!(self.function, Top | FunctionName::Quantile)
+            || (self.function == Ratio && !self.uses_value())
     }
 
     /// The threshold of an alert, and its distance from 0, or for a share from the nearer of 0 and 1.
@@ -148,7 +159,8 @@ impl Definition {
 
     /// What the figure is, in words.
     pub fn label(&self) -> String {
-        let (key, value) = (self.key.as_deref().unwrap_or("record"), self.value.as_deref().unwrap_or("value"));
+        let (key, value) =
+            (self.key.as_deref().unwrap_or("record"), self.value.as_deref().unwrap_or("value"));
         let (tests, rank) = (self.tests.join(" and "), self.rank());
         let figure = match self.function {
             Count => "count of records".into(),

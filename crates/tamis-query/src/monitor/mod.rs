@@ -3,8 +3,11 @@
 mod definition;
 mod events;
 mod figure;
+mod merge;
+mod replay;
 mod words;
 
 pub use definition::Definition;
 pub use events::Events;
+pub use replay::{Alert, Period, Replay, Replayed, Run};
 pub use words::{FunctionName, KeyRange, Length, ProtocolName};

@@ -103,7 +103,9 @@ impl FromStr for KeyRange {
         let ends = || text.split_once("..").and_then(|(lo, hi)| lo.parse().ok().zip(hi.parse().ok()));
         match ends() {
             Some((lo, hi)) if lo <= hi && i64::abs_diff(hi, lo) < LONGEST => Ok(Self(lo, hi)),
-            _ => Err(Error::Usage(format!("a range is LO..HI, such as 100..199, of 1 to {LONGEST} integers"))),
+            _ => {
+                Err(Error::Usage(format!("a range is LO..HI, such as 100..199, of 1 to {LONGEST} integers")))
+            }
         }
     }
 }
@@ -125,7 +127,9 @@ pub(super) mod as_text {
         value.as_ref().map(ToString::to_string).serialize(to)
     }
 
-    pub fn deserialize<'a, T: FromStr<Err: Display>, D: Deserializer<'a>>(from: D) -> Result<Option<T>, D::Error> {
+    pub fn deserialize<'a, T: FromStr<Err: Display>, D: Deserializer<'a>>(
+        from: D,
+    ) -> Result<Option<T>, D::Error> {
         Option::<String>::deserialize(from)?.map(|text| text.parse().map_err(D::Error::custom)).transpose()
     }
 }
