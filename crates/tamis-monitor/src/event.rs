@@ -3,6 +3,8 @@
 use tamis::format::{Decoder, Encoder};
 use tamis::{Error, Result};
 
+use crate::function::Count;
+
 /// What a record has that some function may want.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Event<'a> {
@@ -51,6 +53,16 @@ pub struct Update {
     pub key: u64,
     /// The event's value, or zero.
     pub value: i64,
+}
+
+/// An update that is being added or removed.
+pub(crate) struct Change<'a> {
+    pub update: Update,
+    /// -1 for a removal.
+    pub sign: i64,
+    pub key: &'a [u8],
+    /// What it adds to a function's vector, with the sign.
+    pub cells: &'a [(usize, Count)],
 }
 
 impl Update {

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use tamis::sketch::HyperLogLog;
 use tamis::{Error, Result};
 
-use crate::event::Update;
+use crate::event::{Change, Update};
+use crate::function::{Count, cells_of};
 use crate::push::{distinct, top};
 use crate::{Event, Function, Goal, Interval};
 
@@ -125,8 +126,21 @@ impl Monitor {
         }
     }
 
+    /// What adding `event` comes to, or removing it if `sign` is -1. `cells` is room for the work.
     #[inline]
-    pub(crate) fn update(&self, event: &Event) -> Update {
+    pub(crate) fn change<'a>(
+        &self,
+        event: &Event<'a>,
+        sign: i64,
+        cells: &'a mut Vec<(usize, Count)>,
+    ) -> Change<'a> {
+        let update = self.update(event);
+        self.function().into_iter().for_each(|function| cells_of(function, update, sign, cells));
+        Change { update, sign, key: event.key, cells }
+    }
+
+    #[inline]
+    fn update(&self, event: &Event) -> Update {
         match &self.figure {
             Figure::Vector(function) => function.update(event),
             // A table takes the hashes 0 and 1 for one.

@@ -2,6 +2,7 @@
 
 use tamis::{Error, Result};
 
+use crate::function::Count;
 use crate::truth::Truth;
 use crate::window::Window;
 use crate::{Coordinator, Event, Monitor, Protocol, Reading, Site, TopKey, Traffic};
@@ -36,6 +37,7 @@ pub struct Simulation {
     coordinator: Coordinator,
     window: Window,
     truth: Truth,
+    cells: Vec<(usize, Count)>,
     is_connected: bool,
     /// The sites that may have something to do at the next tick, and whether each is among them.
     busy: Vec<usize>,
@@ -63,6 +65,7 @@ impl Simulation {
             coordinator: Coordinator::new(monitor),
             window: Window::new(monitor),
             truth: Truth::new(monitor),
+            cells: Vec::new(),
             is_connected: false,
             busy: Vec::new(),
             is_busy: vec![false; sites],
@@ -106,12 +109,12 @@ impl Simulation {
             return Err(Error::Invalid(format!("there is no site {site} among {}", self.sites.len())));
         }
         self.advance(pane)?;
-        let update = self.monitor.update(event);
-        if !self.window.record(self.monitor.function(), (update, sign), 0, pane) {
+        let change = self.monitor.change(event, sign, &mut self.cells);
+        if !self.window.record(&change, 0, pane) {
             self.outcome.late += 1;
             return Ok(());
         }
-        self.truth.update(update, sign);
+        self.truth.update(change.update, sign);
         self.with_each([site], |site| _ = site.change(event, sign, pane))?;
         self.outcome.steps += u64::from(self.is_connected);
         self.outcome.deferred += u64::from(self.is_deferred());

@@ -3,7 +3,8 @@
 use tamis::Result;
 use tamis::format::{Decoder, Encoder};
 
-use crate::event::Update;
+use crate::event::Change;
+use crate::function::Count;
 use crate::message::{self, BATCH, Down, Up, Uplink};
 use crate::monitor::Figure;
 use crate::push::{distinct, top};
@@ -12,8 +13,7 @@ use crate::{Event, Monitor, rounds};
 
 /// What a site does for one kind of figure.
 pub(crate) trait Local: Send {
-    /// Adds an update, or removes it if `sign` is -1.
-    fn update(&mut self, update: Update, sign: i64, key: &[u8], link: &mut Uplink);
+    fn update(&mut self, change: &Change, link: &mut Uplink);
 
     /// Takes out the events of `pane`.
     fn expire(&mut self, pane: &Pane, link: &mut Uplink);
@@ -46,9 +46,25 @@ pub struct Site {
     window: Window,
     local: Box<dyn Local>,
     link: Uplink,
+    cells: Vec<(usize, Count)>,
+    cost: Cost,
+}
+
+/// What shipping each update at the next tick would have cost.
+#[derive(Default)]
+struct Cost {
     /// There has been an update since the last tick.
     is_busy: bool,
-    centralized: u64,
+    bytes: u64,
+}
+
+impl Cost {
+    #[inline]
+    fn add(&mut self, bytes: u64, link: &mut Uplink) {
+        let bytes = bytes.saturating_add(if std::mem::replace(&mut self.is_busy, true) { 0 } else { BATCH });
+        link.earned = link.earned.saturating_add(bytes);
+        self.bytes = self.bytes.saturating_add(bytes);
+    }
 }
 
 impl Site {
@@ -60,7 +76,7 @@ impl Site {
             Figure::Distinct(precision) => Box::new(distinct::Marks::new(*precision)),
         };
         let (window, link) = (Window::new(monitor), Uplink::default());
-        Self { monitor: monitor.clone(), window, local, link, is_busy: false, centralized: 0 }
+        Self { monitor: monitor.clone(), window, local, link, cells: Vec::new(), cost: Cost::default() }
     }
 
     /// Counts `event`, which happened in `pane`; without a window that is ignored. A later pane than any so
@@ -81,37 +97,30 @@ impl Site {
         if self.window.is_behind(pane) {
             self.advance(pane);
         }
-        let update = self.monitor.update(event);
+        let change = self.monitor.change(event, sign, &mut self.cells);
         let bytes = match self.monitor.figure {
             Figure::Top(_) => 1 + event.key.len() as u64,
-            _ => update.size(),
+            _ => change.update.size(),
         };
-        let is_counted = self.window.record(self.monitor.function(), (update, sign), bytes, pane);
+        let is_counted = self.window.record(&change, bytes, pane);
         if is_counted {
-            self.earn(bytes);
-            self.local.update(update, sign, event.key, &mut self.link);
+            self.cost.add(bytes, &mut self.link);
+            self.local.update(&change, &mut self.link);
         }
         is_counted
-    }
-
-    #[inline]
-    fn earn(&mut self, bytes: u64) {
-        let bytes = bytes.saturating_add(if std::mem::replace(&mut self.is_busy, true) { 0 } else { BATCH });
-        self.link.earned = self.link.earned.saturating_add(bytes);
-        self.centralized = self.centralized.saturating_add(bytes);
     }
 
     /// Moves the window on so that it ends in `pane`, unless it is there already.
     pub fn advance(&mut self, pane: i64) {
         for pane in self.window.advance(pane) {
-            self.earn(pane.bytes);
+            self.cost.add(pane.bytes, &mut self.link);
             self.local.expire(&pane, &mut self.link);
         }
     }
 
     /// Sends what it has held back to send in one message.
     pub fn tick(&mut self) {
-        self.is_busy = false;
+        self.cost.is_busy = false;
         if self.is_holding() {
             self.local.release(&mut self.link);
         }
@@ -155,7 +164,7 @@ impl Site {
 
     /// What shipping each update at the next tick would have cost, since it was made or restored.
     pub fn centralized(&self) -> u64 {
-        self.centralized
+        self.cost.bytes
     }
 
     /// Its events, for a checkpoint. The bytes have no checksum, and do not say which monitor they are of.

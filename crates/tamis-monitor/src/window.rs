@@ -6,8 +6,8 @@ use tamis::Result;
 use tamis::format::{Decoder, Encoder};
 use tamis::table::Table;
 
-use crate::event::Update;
-use crate::function::{Count, add_cells, cells_of};
+use crate::event::{Change, Update};
+use crate::function::{Count, add_cells};
 use crate::{Function, Monitor, coding};
 
 /// The events of one pane. A function's are listed until their vector is the smaller, and keys are counted.
@@ -30,7 +30,8 @@ pub(crate) struct Window {
     len: Option<u32>,
     now: i64,
     panes: BTreeMap<i64, Pane>,
-    scratch: Vec<(usize, Count)>,
+    /// That of the function, if there is one.
+    size: Option<usize>,
 }
 
 /// Adds `amount` to the count of `key`, and returns the new count.
@@ -51,7 +52,12 @@ pub(crate) fn read_counts(from: &mut Decoder) -> Result<Vec<(u64, i64)>> {
 
 impl Window {
     pub fn new(monitor: &Monitor) -> Self {
-        Self { len: monitor.panes, now: i64::MIN, panes: BTreeMap::new(), scratch: Vec::new() }
+        Self {
+            len: monitor.panes,
+            now: i64::MIN,
+            panes: BTreeMap::new(),
+            size: monitor.function().map(Function::size),
+        }
     }
 
     /// Whether an event in `pane` would move the window on.
@@ -73,13 +79,7 @@ impl Window {
 
     /// Notes an update of `bytes` in a pane that is not ahead of the window. False if that has left it.
     #[inline]
-    pub fn record(
-        &mut self,
-        function: Option<&dyn Function>,
-        (update, sign): (Update, i64),
-        bytes: u64,
-        pane: i64,
-    ) -> bool {
+    pub fn record(&mut self, change: &Change, bytes: u64, pane: i64) -> bool {
         if self.len.is_none() || pane < self.first() {
             return self.len.is_none();
         }
@@ -88,15 +88,16 @@ impl Window {
             None => self.panes.entry(pane).or_insert_with(Pane::new),
         };
         pane.bytes += bytes;
-        match function {
-            None => _ = count(&mut pane.keys, update.key, sign),
-            Some(function) if pane.cells.is_empty() && 2 * pane.updates.len() < function.size() => {
-                pane.updates.push((update, sign));
+        match self.size {
+            None => _ = count(&mut pane.keys, change.update.key, change.sign),
+            Some(size) if pane.cells.is_empty() && 2 * pane.updates.len() < size => {
+                pane.updates.push((change.update, change.sign));
             }
-            Some(function) => {
-                pane.cells.resize(function.size(), 0);
-                cells_of(function, update, sign, &mut self.scratch);
-                add_cells(&mut pane.cells, &self.scratch);
+            Some(size) => {
+                if pane.cells.is_empty() {
+                    pane.cells = vec![0; size];
+                }
+                add_cells(&mut pane.cells, change.cells);
             }
         }
         true
@@ -121,7 +122,7 @@ impl Window {
             let (number, mut pane) = (from.signed()?, Pane { bytes: from.number()?, ..Pane::new() });
             pane.updates = (0..from.count()?).map(|_| Update::read(from)).collect::<Result<_>>()?;
             if from.flag()? {
-                pane.cells = vec![0; monitor.function().map_or(0, Function::size)];
+                pane.cells = vec![0; window.size.unwrap_or(0)];
                 let cells = coding::read(from, pane.cells.len())?;
                 add_cells(&mut pane.cells, &cells);
             }

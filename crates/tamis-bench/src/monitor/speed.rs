@@ -12,15 +12,12 @@ use super::workloads::Stream;
 use crate::measure::{Plan, Samples, print_table};
 
 const SITES: usize = 16;
-/// The events of a site between ticks: a tenth of a second at a million a second.
-const RUN: usize = 100_000;
-const RUNS: usize = 8;
+/// The events of a pane, after each of which the site ticks, and the panes of a window.
+const PANE: usize = 250_000;
+const PANES: u32 = 40;
 
 pub fn run(plan: &Plan) -> Result<()> {
     let title = "Site speed";
-    if !plan.includes(title) {
-        return Ok(());
-    }
     let (goal, grid) = (Goal::Track { relative: 0.1, absolute: 0.0 }, |width| CounterGrid::new(width, 7));
     let monitors = [
         ("self-join, 7 x 256", Monitor::new(Sketch::self_join(grid(256)?)?, goal)?),
@@ -38,14 +35,21 @@ pub fn run(plan: &Plan) -> Result<()> {
         ("top keys", Monitor::top(0.03, goal)?),
         ("distinct", Monitor::distinct(0.0165, goal)?),
     ];
-    let events =
-        Vec::from_iter((0..(SITES * RUN) as u64).map(|t| Stream::Requests.event(2_000_000 + t, SITES)));
+    let request = |t| Stream::Requests.event(2_000_000 + t, SITES);
+    let events = Vec::from_iter(
+        (0..8 * PANE as u64)
+            .map(request)
+            .map(|(_, key, event)| (key as u32, event.value as u32, event.tests)),
+    );
     let mut rows = Vec::new();
     for (name, monitor) in monitors {
+        if !plan.includes(&format!("{title}, {name}")) {
+            continue;
+        }
         let mut times: [Samples; 2] = Default::default();
         for _ in 0..plan.rounds {
             times[0].push(time(&monitor, &events)?);
-            times[1].push(time(&monitor.clone().with_window(4)?, &events)?);
+            times[1].push(time(&monitor.clone().with_window(PANES)?, &events)?);
         }
         rows.push(
             [name.into()]
@@ -54,34 +58,45 @@ pub fn run(plan: &Plan) -> Result<()> {
                 .collect(),
         );
     }
-    print_table(&format!("{title}, million events a second"), &["", "all time", "window of 4 ticks"], rows);
+    if !rows.is_empty() {
+        print_table(&format!("{title}, million events a second"), &["", "all time", "in a window"], rows);
+    }
     Ok(())
 }
 
-/// Nanoseconds for each event. Messages are exchanged after every 1,000 events of a site, and the sites take
-/// turns at that pace. The first half of the runs, in which the monitor starts from nothing, is not timed.
-fn time(monitor: &Monitor, events: &[(usize, u64, Event)]) -> Result<f64> {
-    let (mut sites, mut coordinator) = ([(); SITES].map(|()| Site::new(monitor)), Coordinator::new(monitor));
+/// Nanoseconds for each event, once the window is full. One site stands for all: the coordinator gets each of its
+/// messages from every site, after every 1,000 events.
+fn time(monitor: &Monitor, events: &[(u32, u32, [bool; 2])]) -> Result<f64> {
+    let (mut site, mut coordinator) = (Site::new(monitor), Coordinator::new(monitor));
     let (hashing, mut spent) = (Hashing::default(), Duration::ZERO);
-    sites.iter_mut().for_each(Site::connect);
-    for run in 0..RUNS {
-        spent *= u32::from(run != RUNS / 2);
+    site.connect();
+    for (pane, events) in (0..2 * PANES).zip(events.chunks(PANE).cycle()) {
+        spent *= u32::from(pane != PANES);
         for (turn, events) in events.chunks(1000).enumerate() {
-            let (site, start) = (&mut sites[turn % SITES], Instant::now());
-            for &(_, key, event) in events {
-                site.add(&Event { hash: hashing.hash(key), key: &key.to_le_bytes(), ..event }, run as i64);
+            let messages = Vec::from_iter(site.messages());
+            for (message, number) in
+                messages.iter().flat_map(|message| (0..SITES).map(move |number| (message, number)))
+            {
+                coordinator.receive(number, message)?;
             }
-            if turn < SITES {
+            let (messages, start) = (coordinator.messages(), Instant::now());
+            messages
+                .iter()
+                .filter(|(number, _)| *number == 0)
+                .try_for_each(|(_, message)| site.receive(message))?;
+            for &(key, value, tests) in events {
+                // Each key gives way to another once in a window's length.
+                let key = key + (pane + key % PANES) / PANES * 65_536;
+                site.add(
+                    &Event { hash: hashing.hash(key), key: &key.to_le_bytes(), value: value.into(), tests },
+                    pane.into(),
+                );
+            }
+            if turn == 0 {
                 site.tick();
             }
             spent += start.elapsed();
-            for (number, site) in sites.iter_mut().enumerate() {
-                site.messages().try_for_each(|message| coordinator.receive(number, &message))?;
-            }
-            let (messages, start) = (coordinator.messages(), Instant::now());
-            messages.into_iter().try_for_each(|(site, message)| sites[site].receive(&message))?;
-            spent += start.elapsed();
         }
     }
-    Ok(spent.as_secs_f64() * 1e9 / (events.len() * RUNS / 2) as f64)
+    Ok(spent.as_secs_f64() * 1e9 / (PANE as f64 * f64::from(PANES)))
 }

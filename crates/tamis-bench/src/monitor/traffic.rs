@@ -57,6 +57,8 @@ pub fn run(plan: &Plan) -> Result<()> {
         let is_run = |protocol| protocol == PLAIN_FGM || protocol == Protocol::Periodic && name != "distinct";
         compare(plan, &format!("operator {name}"), stream, 16, &monitor, is_run, &mut rows)?;
     }
+    let alert = Monitor::new(Linear::share_up_to(300.0)?, p99)?;
+    compare(plan, "operator p99 above 300 k=1000", Stream::Requests, 1000, &alert, |_| false, &mut rows)?;
     let header =
         ["", "% at fixed widths", "% as coded", "% on the wire", "rounds", "messages", "% of steps deferred"];
     if !rows.is_empty() {

@@ -10,7 +10,7 @@ use tamis::sketch::HyperLogLog;
 use tamis::table::Table;
 
 use crate::coordinator::{Central, Downlink};
-use crate::event::Update;
+use crate::event::Change;
 use crate::message::{self, Up, Uplink};
 use crate::site::Local;
 use crate::window::{self, Pane};
@@ -92,8 +92,8 @@ impl Marks {
 }
 
 impl Local for Marks {
-    fn update(&mut self, update: Update, sign: i64, _: &[u8], _: &mut Uplink) {
-        self.count(update.key, sign);
+    fn update(&mut self, change: &Change, _: &mut Uplink) {
+        self.count(change.update.key, change.sign);
     }
 
     fn expire(&mut self, pane: &Pane, _: &mut Uplink) {

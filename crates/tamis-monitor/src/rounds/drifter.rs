@@ -7,7 +7,7 @@ use tamis::format::{Decoder, Encoder, check};
 
 use super::{Zone, drift_body, negated, read_vector, vector_body};
 use crate::coding::{self, SMALL, sparse};
-use crate::event::Update;
+use crate::event::{Change, Update};
 use crate::function::{Count, add_cells, cells_of};
 use crate::message::{Down, Up, Uplink, at_most};
 use crate::site::Local;
@@ -37,7 +37,6 @@ pub(crate) struct Drifter {
     updates: Option<Vec<(Update, i64)>>,
     /// The drift may not be zero.
     has_drifted: bool,
-    cells: Vec<(usize, Count)>,
     mode: Mode,
     reference: Vec<Count>,
     zone: Option<Zone>,
@@ -46,8 +45,11 @@ pub(crate) struct Drifter {
     start: f64,
     quantum: f64,
     counter: u32,
+    /// The value of the safe function at which the counter rises, and how many updates it takes to fall by 1.
+    floor: f64,
+    updates_per_unit: f64,
     /// How many more updates cannot raise the counter.
-    safe_updates: u64,
+    safe_updates: u32,
     /// How many low bits the last flush kept back.
     rounded_bits: u32,
 }
@@ -62,7 +64,6 @@ impl Drifter {
             drift: zeros.clone(),
             updates: Some(Vec::new()),
             has_drifted: false,
-            cells: Vec::new(),
             mode: Mode::Fresh,
             reference: zeros,
             zone: None,
@@ -70,17 +71,18 @@ impl Drifter {
             start: 0.0,
             quantum: 0.0,
             counter: 0,
+            floor: 0.0,
+            updates_per_unit: 0.0,
             safe_updates: 0,
             rounded_bits: 8,
         }
     }
 
     #[inline]
-    fn shift(&mut self, update: Update, sign: i64) {
-        cells_of(&*self.function, update, sign, &mut self.cells);
+    fn shift(&mut self, &Change { update, sign, cells, .. }: &Change) {
         match &mut self.zone {
-            Some(zone) => zone.gauge.shift(&mut self.drift, &self.cells),
-            None => add_cells(&mut self.drift, &self.cells),
+            Some(zone) => zone.gauge.shift(&mut self.drift, cells),
+            None => add_cells(&mut self.drift, cells),
         }
         self.has_drifted = true;
         match &mut self.updates {
@@ -95,27 +97,43 @@ impl Drifter {
     }
 
     /// Speaks if it must.
+    #[inline]
     fn check(&mut self, link: &mut Uplink) {
-        if self.mode != Mode::Watching || !link.is_connected {
-            return;
-        }
-        let value = self.weighted();
-        let floor = |site: &Self| site.start - f64::from(site.counter + 1) * site.quantum;
-        if value <= floor(self) {
-            let fallen = ((self.start - value) / self.quantum) as u32;
-            self.counter = fallen.clamp(self.counter + 1, self.sites + 1);
-            link.send(Up::Counter(self.counter));
-            if self.counter > self.sites || !matches!(self.terms.1, Protocol::Fgm { .. }) {
-                self.mode = Mode::Quiet;
+        if self.mode == Mode::Watching && link.is_connected {
+            let value = self.zone.as_mut().map_or(f64::MIN, |zone| zone.at(&self.drift));
+            if value <= self.floor {
+                self.raise_counter(link);
+            }
+            if self.updates_per_unit > 0.0 {
+                self.safe_updates = ((value - self.floor) * self.updates_per_unit) as u32;
             }
         }
-        let steepness = self.zone.as_ref().map_or(f64::INFINITY, |zone| zone.unit * zone.gauge.steepness());
-        self.safe_updates = (0.999 * (value - floor(self)) / steepness) as u64;
+    }
+
+    #[cold]
+    fn raise_counter(&mut self, link: &mut Uplink) {
+        let fallen = ((self.start - self.weighted()) / self.quantum) as u32;
+        self.count_from(fallen.clamp(self.counter + 1, self.sites + 1));
+        link.send(Up::Counter(self.counter));
+        if self.counter > self.sites || !matches!(self.terms.1, Protocol::Fgm { .. }) {
+            self.mode = Mode::Quiet;
+        }
+    }
+
+    fn count_from(&mut self, counter: u32) {
+        let (scale, steepness) = self
+            .zone
+            .as_ref()
+            .map_or((1.0, f64::INFINITY), |zone| (zone.scale, zone.unit * zone.gauge.steepness()));
+        (self.counter, self.safe_updates) = (counter, 0);
+        self.floor = scale * (self.start - f64::from(counter + 1) * self.quantum);
+        self.updates_per_unit = 0.999 / (scale * steepness);
     }
 
     /// Starts a subround from `start`.
     fn watch(&mut self, start: f64, quantum: f64, link: &mut Uplink) {
-        (self.mode, self.start, self.quantum, self.counter) = (Mode::Watching, start, quantum, 0);
+        (self.mode, self.start, self.quantum) = (Mode::Watching, start, quantum);
+        self.count_from(0);
         self.check(link);
     }
 
@@ -166,8 +184,8 @@ impl Drifter {
 
 impl Local for Drifter {
     #[inline]
-    fn update(&mut self, update: Update, sign: i64, _: &[u8], link: &mut Uplink) {
-        self.shift(update, sign);
+    fn update(&mut self, change: &Change, link: &mut Uplink) {
+        self.shift(change);
         match self.safe_updates.checked_sub(1) {
             Some(left) => self.safe_updates = left,
             None => self.check(link),
@@ -175,7 +193,11 @@ impl Local for Drifter {
     }
 
     fn expire(&mut self, pane: &Pane, link: &mut Uplink) {
-        pane.updates.iter().for_each(|&(update, sign)| self.shift(update, -sign));
+        let mut cells = Vec::new();
+        for &(update, sign) in &pane.updates {
+            cells_of(&*self.function, update, -sign, &mut cells);
+            self.shift(&Change { update, sign: -sign, key: &[], cells: &cells });
+        }
         if !pane.cells.is_empty() {
             add_cells(&mut self.drift, &negated(&sparse(pane.cells.iter().copied())));
             (self.updates, self.has_drifted) = (None, true);

@@ -2,7 +2,7 @@
 //!
 //! Each update earns 1.05 times its own bytes, and each byte sent is charged. A round starts only if the
 //! credit pays for it, so traffic is at most 1.05 times that of shipping, plus the first credit. And after
-//! two rounds in a row that lost, sites ship for a time that doubles with each further loss. So a monitor that
+//! two flushes in a row that lost, sites ship for a time that doubles with each further loss. So a monitor that
 //! starts empty, when rounds are short, does not use up its credit.
 
 use crate::Traffic;
@@ -51,14 +51,15 @@ impl Guard {
         self.began = self.seen;
     }
 
-    /// Judges a round that the sites have ended.
-    pub fn end_round(&mut self) {
+    /// Judges the time since the round began, or since the last flush within it.
+    pub fn judge(&mut self) {
         self.last_cost = self.seen.bytes() - self.began.bytes();
         self.losses =
             if self.last_cost > self.seen.centralized - self.began.centralized { self.losses + 1 } else { 0 };
         if let Some(doublings) = self.losses.checked_sub(2) {
             self.pause(self.last_cost << doublings.min(LONGEST_PAUSE));
         }
+        self.began = self.seen;
     }
 
     /// Allows no round until further updates have come to `bytes`.

@@ -256,18 +256,21 @@ impl Leader {
             Phase::Polling => self.flush(true, link),
             Phase::Balancing => self.balance(link),
             Phase::Flushing(true) => {
-                self.balance = if is_small || !is_solvent { f64::MIN } else { 0.5 * self.fetched(2.0) };
+                self.guard.judge();
+                let is_over = is_small || !is_solvent || self.is_guarded() && self.guard.is_paused();
+                self.balance = if is_over { f64::MIN } else { 0.5 * self.fetched(2.0) };
                 if 0.5 + self.balance >= LEAST_AFTER_FLUSH {
                     self.subround(0.5 + self.balance, true, link);
                 } else {
-                    self.guard.end_round();
                     self.renew(link);
                 }
             }
             Phase::Flushing(false) => self.renew(link),
             Phase::Raw if !std::mem::take(&mut self.total_changed) => return false,
             Phase::Raw => {
-                self.reading = self.reading.followed_by(self.function.value(&self.total), self.terms.0);
+                // Periodic shipping needs the whole band as a margin, so it never clings to a state.
+                let last = if self.terms.1 == Protocol::Periodic { Reading::NONE } else { self.reading };
+                self.reading = last.followed_by(self.function.value(&self.total), self.terms.0);
                 let is_due =
                     if self.is_guarded() { self.guard.has_recovered() } else { !self.guard.is_paused() };
                 if is_due && !self.sites.is_empty() {

@@ -5,7 +5,7 @@ use tamis::format::{Decoder, Encoder};
 use tamis::table::Table;
 
 use super::{LONGEST, Tolerance};
-use crate::event::Update;
+use crate::event::Change;
 use crate::message::{self, Uplink};
 use crate::site::Local;
 use crate::window::Pane;
@@ -97,7 +97,7 @@ impl Counts {
         if entry.hash == 0 {
             return;
         }
-        let moved = entry.count.abs_diff(entry.reported) as f64;
+        let moved = (entry.count.wrapping_sub(entry.reported) as f64).abs();
         if entry.count == 0 && entry.reported == 0 {
             self.index.remove(std::mem::take(&mut entry.hash));
             self.free.push(at);
@@ -108,7 +108,7 @@ impl Counts {
     }
 
     fn has_total_moved(&self) -> bool {
-        self.total.abs_diff(self.reported_total) as f64
+        (self.total.wrapping_sub(self.reported_total) as f64).abs()
             > self.tolerance.total * self.reported_total.max(0) as f64
     }
 
@@ -164,8 +164,8 @@ impl Counts {
 }
 
 impl Local for Counts {
-    fn update(&mut self, update: Update, sign: i64, key: &[u8], link: &mut Uplink) {
-        self.count(update.key, sign, key);
+    fn update(&mut self, change: &Change, link: &mut Uplink) {
+        self.count(change.update.key, change.sign, change.key);
         if self.index.len() > self.most_keys {
             self.prune();
         }
