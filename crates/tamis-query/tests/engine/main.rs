@@ -2,6 +2,7 @@
 
 mod budget;
 mod groups;
+mod tail;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
