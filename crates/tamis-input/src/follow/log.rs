@@ -144,6 +144,7 @@ impl Log {
 
     /// Matches the marks with the files anew. A rotated file without a mark is read if it `is_wanted`.
     fn survey(&mut self, is_wanted: &dyn Fn(&Entry) -> bool, desk: &mut Desk) -> Result<()> {
+        self.files.retain(|(mark, _)| !mark.is_finished || mark.head.len > 0 || mark.offset() > 0);
         let mut attempt = || self.try_survey(is_wanted, desk);
         let outcome = (1..ATTEMPTS).fold(attempt(), |outcome, _| outcome.or_else(|_| attempt()));
         self.is_blind = outcome.is_err();
@@ -216,7 +217,10 @@ impl Log {
             }
         }
         let live = candidates.last().filter(|file| file.is_live);
-        for file in new.into_iter().filter(|file| file.is_live || file.entry.is_named) {
+        // An empty one is left until it has text, which shows whether it is a copy.
+        let is_rotated =
+            |file: &Candidate| file.entry.is_named && (file.fault.is_some() || !file.head.is_empty());
+        for file in new.into_iter().filter(|file| file.is_live || is_rotated(file)) {
             if !file.is_live && live.map_or(Ok(false), |live| file.is_copy_of(live))? {
                 findings.has_put_off = true;
             } else if !file.is_live && !is_wanted(&file.entry) {

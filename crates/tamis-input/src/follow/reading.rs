@@ -8,7 +8,7 @@ use memchr::memchr;
 
 use super::Desk;
 use super::cutter::{Cutter, Piece};
-use super::mark::{Mark, Print};
+use super::mark::{Mark, PRINTED, Print};
 use crate::content::Supply;
 use crate::formats::Layout;
 use crate::input::{HEAD, Opened, PLENTY};
@@ -44,6 +44,8 @@ pub(super) struct Reading {
     file: Arc<File>,
     is_archive: bool,
     plan: Option<Plan>,
+    /// The zeros before the text. A writer that does not append leaves them when its file is truncated.
+    hole: u64,
     /// The file's length when the plan was made. It is made anew until the head is full.
     planned: u64,
     cutter: Option<Cutter>,
@@ -62,6 +64,7 @@ impl Reading {
             file,
             is_archive,
             plan: None,
+            hole: 0,
             planned: 0,
             cutter: None,
             size: None,
@@ -109,7 +112,8 @@ impl Reading {
         }
         let is_final = self.is_archive || (is_replaced && now.saturating_sub(grown) >= LINGER);
         let mut moved = mark.clone();
-        if self.plan.is_none() || (!self.is_archive && self.planned < self.len().min(HEAD as u64)) {
+        if self.plan.is_none() || (!self.is_archive && self.planned < self.len().min(self.hole + HEAD as u64))
+        {
             self.settle(&source, &mut moved, is_final, guide, desk)?;
         }
         let (mut cut, rest) = (None, self.part(moved.offset()));
@@ -145,7 +149,8 @@ impl Reading {
         guide: &mut Guide,
         desk: &mut Desk,
     ) -> Result<()> {
-        let (handle, settings) = (Handle::File(self.part(0)), &desk.settings);
+        self.hole = self.find_hole().map_err(|cause| source.error(cause))?;
+        let (handle, settings) = (Handle::File(self.part(self.hole)), &desk.settings);
         let opened = Opened::read(source, handle, settings, guide.first.as_ref(), !is_final);
         let planned = opened.and_then(|opened| {
             let Some(opened) = opened else { return Ok(None) };
@@ -175,8 +180,12 @@ impl Reading {
         let (head, Layout { preamble, eol, .. }) = (&content.head, &plan.layout);
         let opening = memchr(*eol, &head[*preamble..]).map_or(head.len(), |end| preamble + end + 1);
         (mark.opening, mark.head) = (Print::of_start(&head[..opening]), Print::of_start(head));
-        if mark.offset() < *preamble as u64 {
-            mark.tail = Print::of_end(&head[..*preamble], *preamble as u64);
+        if self.hole > 0 {
+            mark.head = Print::of_start(&[0; PRINTED][..self.hole.min(PRINTED as u64) as usize]);
+            mark.opening = mark.head;
+        }
+        if mark.offset() < self.hole + *preamble as u64 {
+            mark.tail = Print::of_end(&head[..*preamble], self.hole + *preamble as u64);
             mark.lines = count_lines(&head[..*preamble], *eol);
         }
         (guide.first, guide.time) = (Some(plan.layout.clone()), time);
@@ -184,10 +193,24 @@ impl Reading {
         Ok(())
     }
 
+    /// The length of the zeros at the start. Text has none, so halving finds their end.
+    fn find_hole(&self) -> std::io::Result<u64> {
+        let is_zero = |at| {
+            let mut byte = [0];
+            self.part(0).read_at(&mut byte, at).map(|()| byte == [0])
+        };
+        let (mut zeros, mut text) = (0, if self.len() > 0 && is_zero(0)? { self.len() } else { 0 });
+        while zeros < text {
+            let middle = zeros.midpoint(text);
+            if is_zero(middle)? { zeros = middle + 1 } else { text = middle }
+        }
+        Ok(zeros)
+    }
+
     /// Whether the file has so many lines that more would not make its format clear.
     fn has_plenty(&self) -> std::io::Result<bool> {
-        let mut head = vec![0; self.len().min(HEAD as u64) as usize];
-        self.part(0).read_at(&mut head, 0)?;
+        let mut head = vec![0; (self.len() - self.hole).min(HEAD as u64) as usize];
+        self.part(0).read_at(&mut head, self.hole)?;
         Ok(head.len() == HEAD || count_lines(&head, b'\n') >= PLENTY as u64)
     }
 

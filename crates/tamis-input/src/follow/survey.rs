@@ -67,14 +67,16 @@ impl Candidate {
 
     /// Whether it is a copy of `live`, which has yet to be truncated.
     pub fn is_copy_of(&self, live: &Self) -> io::Result<bool> {
-        if self.fault.is_some() || self.head.is_empty() || !live.head.starts_with(&self.head) {
+        if self.fault.is_some() || !live.head.starts_with(&self.head) {
             return Ok(false);
         }
+        if self.is_packed {
+            // Every file with a hole starts alike.
+            return Ok(self.head.first() != Some(&0));
+        }
         let end = &mut vec![0; self.head.len()];
-        Ok(self.is_packed || {
-            tamis::format::read_at(&self.open()?, end, self.entry.len - self.head.len() as u64)?;
-            Print::of_end(end, self.entry.len).is_in(&live.open()?)?
-        })
+        tamis::format::read_at(&self.open()?, end, self.entry.len - self.head.len() as u64)?;
+        Print::of_end(end, self.entry.len).is_in(&live.open()?)
     }
 
     fn likeness(&self, mark: &Mark) -> io::Result<Option<Likeness>> {
@@ -105,18 +107,24 @@ impl Candidate {
 
 /// For each mark, the position of its file among `candidates`. No file is given to two.
 pub(super) fn assign(marks: &[Mark], candidates: &[Candidate]) -> io::Result<Vec<Option<usize>>> {
-    let mut pairs = Vec::new();
-    for (owner, mark) in marks.iter().enumerate() {
-        for (file, candidate) in candidates.iter().enumerate() {
-            let is_other = mark.identity != candidate.entry.identity;
-            pairs.extend(candidate.likeness(mark)?.map(|likeness| (likeness, is_other, owner, file)));
-        }
-    }
-    pairs.sort_unstable();
     let (mut files, mut is_taken) = (vec![None; marks.len()], vec![false; candidates.len()]);
-    for (_, _, owner, file) in pairs {
-        if files[owner].is_none() && !is_taken[file] {
-            (files[owner], is_taken[file]) = (Some(file), true);
+    // Most files are where they were, and then need not be compared with any other.
+    for is_quick in [true, false] {
+        let mut pairs = Vec::new();
+        for (owner, mark) in marks.iter().enumerate().filter(|mark| files[mark.0].is_none()) {
+            for (file, candidate) in candidates.iter().enumerate().filter(|file| !is_taken[file.0]) {
+                let is_other = mark.identity != candidate.entry.identity;
+                if !(is_quick && is_other) {
+                    let likeness = candidate.likeness(mark)?.filter(|&it| !is_quick || it == Likeness::Same);
+                    pairs.extend(likeness.map(|likeness| (likeness, is_other, owner, file)));
+                }
+            }
+        }
+        pairs.sort_unstable();
+        for (_, _, owner, file) in pairs {
+            if files[owner].is_none() && !is_taken[file] {
+                (files[owner], is_taken[file]) = (Some(file), true);
+            }
         }
     }
     Ok(files)

@@ -229,3 +229,36 @@ fn a_wrong_field_and_what_cannot_be_followed_are_named() {
         assert!(error.to_string().contains(cause), "{error}");
     }
 }
+
+#[test]
+fn a_copy_that_is_still_being_written_is_not_read() {
+    let mut scene = Scene::new("a.log", None);
+    scene.add("a.log", "1\n2\n3\n");
+    assert_eq!(scene.read(), "1 2 3");
+    for piece in ["", "1\n2", "\n3\n"] {
+        scene.add("a.log.1", piece);
+        assert_eq!(scene.read(), "");
+        scene.restart();
+    }
+    fs::write(scene.at("a.log"), "4\n").unwrap();
+    assert_eq!((scene.read().as_str(), scene.losses()), ("4", 0));
+}
+
+#[test]
+fn the_hole_that_a_writer_leaves_after_truncation_is_passed_over() {
+    let mut scene = Scene::new("a.log", None);
+    let mut writer = File::create(scene.at("a.log")).unwrap();
+    let lines: Vec<_> = (0..20_000).map(|line| line.to_string()).collect();
+    writeln!(writer, "{}", lines.join("\n")).unwrap();
+    assert_eq!(scene.read(), lines.join(" "));
+    for round in 1..4 {
+        writeln!(writer, "before{round}").unwrap();
+        fs::copy(scene.at("a.log"), scene.at(&format!("a.log-2024030{round}"))).unwrap();
+        writer.set_len(0).unwrap();
+        writeln!(writer, "after{round}").unwrap();
+        if round == 2 {
+            scene.restart();
+        }
+        assert_eq!((scene.read(), scene.losses()), (format!("before{round} after{round}"), 0));
+    }
+}

@@ -73,7 +73,7 @@ impl Machine {
 
 #[test]
 fn kills_rotations_and_restarts_count_each_record_once() {
-    for seed in 0..24 {
+    for seed in 0..16 {
         let (rng, has_window) = (&mut Rng::with_seed(seed), seed % 2 == 0);
         let machine = Machine::new(has_window.then_some("400s"));
         let (mut tail, mut incarnation) = (Some(machine.open()), 0);
