@@ -31,6 +31,8 @@ mod coordinator;
 mod event;
 pub mod function;
 mod goal;
+#[cfg(feature = "grpc")]
+pub mod grpc;
 mod message;
 mod monitor;
 mod push;
