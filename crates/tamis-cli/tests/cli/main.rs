@@ -3,6 +3,8 @@
 mod answers;
 mod bad_input;
 mod changes;
+#[cfg(unix)]
+mod cluster;
 mod compare;
 mod convert;
 mod dedupe;
@@ -16,6 +18,10 @@ mod filters;
 mod input_faults;
 #[cfg(target_os = "linux")]
 mod memory;
+#[cfg(unix)]
+mod monitor_live;
+#[cfg(unix)]
+mod monitor_refusals;
 mod outputs;
 mod questions;
 mod sample;

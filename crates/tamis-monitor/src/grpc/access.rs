@@ -30,18 +30,22 @@ fn read_grants(path: &Path) -> Result<Vec<Grant>> {
     let refuse = |fault: String| Error::Invalid(fault).in_file(path);
     let text = read(path)?;
     let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim));
-    let grants = lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#')).map(|(number, line)| {
-        let (site, token) = match line.rsplit_once(char::is_whitespace) {
-            Some((site, token)) => (Some(site.trim_end().to_owned()), token),
-            None => (None, line),
-        };
-        let header = AsciiMetadataValue::try_from(format!("Bearer {token}")).ok();
-        let Some(mut header) = header.filter(|_| token.is_ascii() && token.len() >= SHORTEST_TOKEN) else {
-            return Err(refuse(format!("line {number}: a token has at least {SHORTEST_TOKEN} ASCII characters")));
-        };
-        header.set_sensitive(true);
-        Ok(Grant { site, header })
-    });
+    let grants =
+        lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#')).map(|(number, line)| {
+            let (site, token) = match line.rsplit_once(char::is_whitespace) {
+                Some((site, token)) => (Some(site.trim_end().to_owned()), token),
+                None => (None, line),
+            };
+            let header = AsciiMetadataValue::try_from(format!("Bearer {token}")).ok();
+            let Some(mut header) = header.filter(|_| token.is_ascii() && token.len() >= SHORTEST_TOKEN)
+            else {
+                return Err(refuse(format!(
+                    "line {number}: a token has at least {SHORTEST_TOKEN} ASCII characters"
+                )));
+            };
+            header.set_sensitive(true);
+            Ok(Grant { site, header })
+        });
     let grants = grants.collect::<Result<Vec<_>>>()?;
     if grants.is_empty() { Err(refuse("it holds no token".into())) } else { Ok(grants) }
 }
@@ -53,8 +57,12 @@ impl Tokens {
     /// Fails unless the call has a token that is good for `site`, or without one for some site.
     pub fn check(&self, call: &MetadataMap, site: Option<&str>) -> Result<(), Status> {
         let given = call.get(HEADER).map_or(&[][..], AsciiMetadataValue::as_bytes);
-        let grants = self.0.iter().filter(|grant| site.is_none() || grant.site.is_none() || grant.site.as_deref() == site);
-        let is_good = grants.fold(false, |found, grant| found | bool::from(grant.header.as_bytes().ct_eq(given)));
+        let grants = self
+            .0
+            .iter()
+            .filter(|grant| site.is_none() || grant.site.is_none() || grant.site.as_deref() == site);
+        let is_good =
+            grants.fold(false, |found, grant| found | bool::from(grant.header.as_bytes().ct_eq(given)));
         match site {
             _ if is_good || self.0.is_empty() => Ok(()),
             Some(site) => Err(Status::unauthenticated(format!("the token is not that of site {site}"))),
@@ -109,8 +117,9 @@ impl Address {
     /// `authority`, the PEM file of the certificates to trust in place of the system's. Off loopback it must be.
     pub fn new(address: &str, authority: Option<&Path>, token_file: Option<&Path>) -> Result<Self> {
         let refuse = |fault: &str| Error::Invalid(format!("cannot connect to {address}: {fault}"));
-        let (scheme, place) =
-            address.split_once("://").unwrap_or((if authority.is_some() { "https" } else { "http" }, address));
+        let (scheme, place) = address
+            .split_once("://")
+            .unwrap_or((if authority.is_some() { "https" } else { "http" }, address));
         let uri = format!("{scheme}://{place}").parse::<Uri>().ok();
         let uri = uri.filter(|uri| uri.port().is_some() && uri.path() == "/" && !place.contains('@'));
         let uri = uri.ok_or_else(|| refuse("an address is HOST:PORT"))?;
@@ -119,7 +128,9 @@ impl Address {
         let endpoint = Endpoint::from(uri).connect_timeout(GREETING);
         let tls = ClientTlsConfig::new().domain_name(host).timeout(GREETING);
         let endpoint = match (scheme, authority) {
-            ("https", Some(path)) => endpoint.tls_config(tls.ca_certificate(Certificate::from_pem(read(path)?))),
+            ("https", Some(path)) => {
+                endpoint.tls_config(tls.ca_certificate(Certificate::from_pem(read(path)?)))
+            }
             ("https", None) => endpoint.tls_config(tls.with_native_roots()),
             ("http", None) if is_loopback => Ok(endpoint),
             ("http", None) => {
@@ -133,10 +144,16 @@ impl Address {
         let token = match token_file.map(|path| (path, read_grants(path))) {
             Some((_, Err(error))) => return Err(error),
             Some((_, Ok(mut grants))) if grants.len() == 1 => grants.pop().map(|grant| grant.header),
-            Some((path, _)) => return Err(Error::Invalid("it holds more than one token".into()).in_file(path)),
+            Some((path, _)) => {
+                return Err(Error::Invalid("it holds more than one token".into()).in_file(path));
+            }
             None => None,
         };
-        Ok(Self { name: address.into(), endpoint: endpoint.map_err(|error| refuse(&root_cause(&error)))?, token })
+        Ok(Self {
+            name: address.into(),
+            endpoint: endpoint.map_err(|error| refuse(&root_cause(&error)))?,
+            token,
+        })
     }
 
     /// A call with the token.

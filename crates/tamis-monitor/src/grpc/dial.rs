@@ -35,8 +35,9 @@ pub(super) enum Incoming {
 async fn client(address: &Address) -> Result<MonitoringClient<Channel>, Status> {
     let channel = address.endpoint.connect().await.map_err(|error| {
         // This is how the TLS library reports a certificate that it does not accept.
-        let is_distrusted = causes(&error)
-            .any(|cause| cause.downcast_ref::<io::Error>().is_some_and(|io| io.kind() == io::ErrorKind::InvalidData));
+        let is_distrusted = causes(&error).any(|cause| {
+            cause.downcast_ref::<io::Error>().is_some_and(|io| io.kind() == io::ErrorKind::InvalidData)
+        });
         match root_cause(&error) {
             cause if is_distrusted => Status::unauthenticated(format!("TLS failed: {cause}")),
             cause => Status::unavailable(cause),

@@ -62,7 +62,8 @@ pub(super) struct Hub {
 
 impl Hub {
     pub fn new(watches: Vec<Watch>, timing: Timing, state: State) -> Self {
-        let members = state.roster.iter().map(|id| Some(Member::new(id.clone(), true, watches.len()))).collect();
+        let members =
+            state.roster.iter().map(|id| Some(Member::new(id.clone(), true, watches.len()))).collect();
         let monitors = watches.into_iter().map(|watch| Watched::new(watch, &state)).collect();
         let now = Instant::now();
         Self { monitors, members, timing, epoch: state.epoch, started: now, last_beat: now, news: Vec::new() }
@@ -96,7 +97,8 @@ impl Hub {
         self.members.resize_with(self.members.len().max(site + 1), || None);
         let member = self.members[site].get_or_insert_with(|| Member::new(id, false, self.monitors.len()));
         let now = Instant::now();
-        (member.link, member.incarnation, member.greeted, member.heard) = (Some(link), hello.incarnation, now, now);
+        (member.link, member.incarnation, member.greeted, member.heard) =
+            (Some(link), hello.incarnation, now, now);
         let config = Config {
             monitors: self.monitors.iter().map(|monitor| monitor.watch.definition.clone()).collect(),
             epoch: self.epoch,
@@ -113,8 +115,12 @@ impl Hub {
         let taken = match message {
             Ok(Some(message)) => self.take(site, message),
             Ok(None) => Err(Status::unavailable("its stream has ended")),
-            Err(status) if std::error::Error::source(&status).is_some() => Err(Status::unavailable(root_cause(&status))),
-            Err(status) => Err(Status::invalid_argument(format!("a message is malformed: {}", status.message()))),
+            Err(status) if std::error::Error::source(&status).is_some() => {
+                Err(Status::unavailable(root_cause(&status)))
+            }
+            Err(status) => {
+                Err(Status::invalid_argument(format!("a message is malformed: {}", status.message())))
+            }
         };
         if let Err(status) = taken {
             self.close(site, status);
@@ -133,12 +139,18 @@ impl Hub {
                 member.parts[monitor].note_received(&bytes);
                 member.is_enrolled |= member.parts.iter().all(|part| part.is_live);
             }
-            Some(from_site::Kind::Heartbeat(Heartbeat { clock_ms, inputs })) if inputs.len() == self.monitors.len() => {
+            Some(from_site::Kind::Heartbeat(Heartbeat { clock_ms, inputs }))
+                if inputs.len() == self.monitors.len() =>
+            {
                 member.skew = clock().abs_diff(Duration::from_millis(clock_ms));
                 member.parts.iter_mut().zip(inputs).for_each(|(part, input)| part.input = input);
             }
             Some(from_site::Kind::Goodbye(_)) => self.forget(site, Status::not_found("it has retired")),
-            _ => return Err(Status::invalid_argument("a message is malformed: it has no place on this stream")),
+            _ => {
+                return Err(Status::invalid_argument(
+                    "a message is malformed: it has no place on this stream",
+                ));
+            }
         }
         Ok(())
     }
@@ -152,7 +164,8 @@ impl Hub {
             *part = Part { frozen, input: part.input, ..Part::default() };
             monitor.coordinator.lose(site);
         }
-        let (note, is_enrolled) = (format!("site {} is cut off: {}", member.id, status.message()), member.is_enrolled);
+        let (note, is_enrolled) =
+            (format!("site {} is cut off: {}", member.id, status.message()), member.is_enrolled);
         self.note(note);
         // With a full queue the stream just ends.
         let _ = link.outbox.try_send(Err(status.clone()));
@@ -202,8 +215,12 @@ impl Hub {
         }
         let is_starting = now - self.started < self.timing.stale_after;
         for (number, monitor) in self.monitors.iter_mut().enumerate() {
-            let transitions = monitor.review(Roster { members: &self.members, timing: &self.timing, monitor: number }, is_starting);
-            self.news.extend(transitions.into_iter().map(|transition| News::Transition(Box::new(transition))));
+            let transitions = monitor.review(
+                Roster { members: &self.members, timing: &self.timing, monitor: number },
+                is_starting,
+            );
+            self.news
+                .extend(transitions.into_iter().map(|transition| News::Transition(Box::new(transition))));
         }
     }
 
@@ -217,7 +234,8 @@ impl Hub {
         for site in 0..self.members.len() {
             let Some(member) = &mut self.members[site] else { continue };
             for (part, monitor) in member.parts.iter_mut().zip(&mut self.monitors) {
-                let has_aged = |since: &mut Instant| monitor.watch.window.is_some_and(|window| now - *since > window);
+                let has_aged =
+                    |since: &mut Instant| monitor.watch.window.is_some_and(|window| now - *since > window);
                 if part.frozen.take_if(has_aged).is_some() {
                     monitor.coordinator.remove(site);
                 }
@@ -240,7 +258,8 @@ impl Hub {
     fn note_troubles(&mut self) {
         for member in self.members.iter_mut().flatten() {
             let mut monitors = self.monitors.iter().enumerate();
-            let trouble = monitors.find_map(|(number, monitor)| member.trouble(number, &monitor.watch, &self.timing));
+            let trouble =
+                monitors.find_map(|(number, monitor)| member.trouble(number, &monitor.watch, &self.timing));
             let is_new = std::mem::replace(&mut member.latest_trouble, trouble) != trouble;
             if let Some(trouble) = trouble.filter(|_| is_new && member.is_enrolled && member.link.is_some()) {
                 self.news.push(News::Note(format!("site {} {trouble}", member.id)));
@@ -260,7 +279,8 @@ impl Hub {
 
     pub fn status(&self) -> report::Status {
         let roster = |monitor| Roster { members: &self.members, timing: &self.timing, monitor };
-        let monitors = self.monitors.iter().enumerate().map(|(number, monitor)| monitor.status(roster(number)));
+        let monitors =
+            self.monitors.iter().enumerate().map(|(number, monitor)| monitor.status(roster(number)));
         let mut sites = Vec::from_iter(self.members.iter().flatten().map(Member::status));
         sites.sort_by(|one, other| one.name.cmp(&other.name));
         report::Status { monitors: monitors.collect(), sites }

@@ -51,7 +51,9 @@ impl Part {
         let answer = match Up::decode(message) {
             Ok((step, Up::Value(_))) => (step, true),
             Ok((step, Up::Drift { .. })) => (step, false),
-            Ok((_, Up::Snapshot { .. })) => return *self = Self { is_live: true, input: self.input, ..Self::default() },
+            Ok((_, Up::Snapshot { .. })) => {
+                return *self = Self { is_live: true, input: self.input, ..Self::default() };
+            }
             _ => return,
         };
         self.question.take_if(|question| (question.step, question.is_poll) == answer);
@@ -76,7 +78,17 @@ pub(super) struct Member {
 impl Member {
     pub fn new(id: String, is_enrolled: bool, monitors: usize) -> Self {
         let (now, parts) = (Instant::now(), vec![Part::default(); monitors]);
-        Self { id, incarnation: 0, is_enrolled, link: None, greeted: now, heard: now, skew: Duration::ZERO, parts, latest_trouble: Some(ABSENT) }
+        Self {
+            id,
+            incarnation: 0,
+            is_enrolled,
+            link: None,
+            greeted: now,
+            heard: now,
+            skew: Duration::ZERO,
+            parts,
+            latest_trouble: Some(ABSENT),
+        }
     }
 
     /// False if its queue is full.
@@ -92,8 +104,14 @@ impl Member {
         let troubles = [
             (self.link.is_none(), ABSENT),
             (!part.is_live, "is catching up with its input"),
-            (Duration::from_millis(part.input.lag_ms) > timing.max_lag, "is further behind its input than --max-lag"),
-            (watch.window.is_some() && self.skew > timing.max_skew, "has a clock that is further off than --max-skew"),
+            (
+                Duration::from_millis(part.input.lag_ms) > timing.max_lag,
+                "is further behind its input than --max-lag",
+            ),
+            (
+                watch.window.is_some() && self.skew > timing.max_skew,
+                "has a clock that is further off than --max-skew",
+            ),
             (part.input.partial, "has lost some of its events"),
         ];
         troubles.into_iter().find_map(|(holds, trouble)| holds.then_some(trouble))

@@ -25,6 +25,7 @@ pub use dial::remove;
 pub use hub::{News, Timing};
 pub use server::Server;
 pub use site::{Attendant, Feed, Progress};
+pub use state::claim;
 pub use watched::Watch;
 
 /// The version of the wire, the monitors' messages included.

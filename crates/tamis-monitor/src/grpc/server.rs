@@ -19,7 +19,9 @@ use super::member::Link;
 use super::state::StateFile;
 use super::wire::monitoring_server::{Monitoring, MonitoringServer};
 use super::wire::{Empty, FromCoordinator, FromSite, Removal, from_site::Kind};
-use super::{GREETING, Listen, MESSAGE_LIMIT, News, QUEUE_LIMIT, TICK, Timing, VERSION, Watch, check_id, root_cause};
+use super::{
+    GREETING, Listen, MESSAGE_LIMIT, News, QUEUE_LIMIT, TICK, Timing, VERSION, Watch, check_id, root_cause,
+};
 use crate::report;
 
 /// How often a silent connection is probed, so that those of dead machines do not pile up.
@@ -96,7 +98,9 @@ impl Monitoring for Service {
             .map_err(Status::invalid_argument)
             .and_then(|()| self.tokens.check(request.metadata(), Some(site)))
             .and_then(|()| self.shared.hub().remove(site));
-        removed.map(|()| Response::new(Empty {})).inspect_err(|status| self.refusal(request.remote_addr(), status))
+        removed
+            .map(|()| Response::new(Empty {}))
+            .inspect_err(|status| self.refusal(request.remote_addr(), status))
     }
 }
 

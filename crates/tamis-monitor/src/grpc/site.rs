@@ -131,7 +131,11 @@ impl<F: Feed, N: FnMut(&str)> Running<F, N> {
     }
 
     /// Keeps the feeds whose definitions are still the same, and opens the others.
-    fn configure(&mut self, config: Config, open: impl Fn(&str) -> Result<F, F::Error>) -> Result<(), F::Error> {
+    fn configure(
+        &mut self,
+        config: Config,
+        open: impl Fn(&str) -> Result<F, F::Error>,
+    ) -> Result<(), F::Error> {
         let mut old = std::mem::take(&mut self.feeds);
         for mut gone in old.extract_if(.., |fed| !config.monitors.contains(&fed.definition)) {
             gone.feed.checkpoint()?;
@@ -184,13 +188,15 @@ impl Attendant {
     ) -> Result<(), F::Error> {
         let refuse = |fault: String| F::Error::from(tamis::Error::Invalid(fault));
         check_id(&self.id).map_err(|fault| refuse(fault.into()))?;
-        let hello = Hello { version: VERSION, site: self.id.clone(), incarnation: clock().as_micros() as u64 };
+        let hello =
+            Hello { version: VERSION, site: self.id.clone(), incarnation: clock().as_micros() as u64 };
         let (mut incoming, mut stop) = (Dialer::spawn(self.address.clone(), hello), pin!(stop));
         let mut site = Running { feeds: Vec::new(), stream: None, note, noted: String::new() };
         let (mut last_tick, mut last_checkpoint, mut pause) = (Instant::now(), Instant::now(), IDLE);
         loop {
             // The connection's tasks share this thread, so even a busy site lets them run between batches.
-            let rest = async { if pause.is_zero() { tokio::task::yield_now().await } else { sleep(pause).await } };
+            let rest =
+                async { if pause.is_zero() { tokio::task::yield_now().await } else { sleep(pause).await } };
             tokio::select! {
                 biased;
                 () = &mut stop => break,

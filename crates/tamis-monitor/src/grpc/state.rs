@@ -17,6 +17,16 @@ pub(super) struct State {
     pub firing: BTreeSet<String>,
 }
 
+/// Locks `PATH.lock` for as long as the file is kept, or fails at once with `refusal` if another process has.
+pub fn claim(path: &Path, refusal: &str) -> Result<File> {
+    let lock = File::options().append(true).create(true).open(path.with_added_extension("lock"));
+    let locked = lock.map_err(TryLockError::Error).and_then(|lock| lock.try_lock().map(|()| lock));
+    locked.map_err(|error| match error {
+        TryLockError::WouldBlock => Error::Invalid(refusal.into()).in_file(path),
+        TryLockError::Error(error) => Error::from(error).in_file(path),
+    })
+}
+
 /// A file that holds a [`State`] as JSON, and that no other coordinator is using.
 pub(super) struct StateFile {
     path: PathBuf,
@@ -27,23 +37,18 @@ pub(super) struct StateFile {
 impl StateFile {
     /// Opens the file, or makes it, and starts the next epoch.
     pub fn open(path: &Path) -> Result<Self> {
-        let (_lock, saved) = Self::read(path).map_err(|error| error.in_file(path))?;
+        let _lock = claim(path, "another coordinator uses it; give each its own --state")?;
+        let saved = Self::read(path).map_err(|error| error.in_file(path))?;
         let mut file = Self { path: path.into(), saved, _lock };
         file.save(State { epoch: file.saved.epoch.wrapping_add(1), ..file.saved.clone() })?;
         Ok(file)
     }
 
-    fn read(path: &Path) -> Result<(File, State)> {
-        let lock = File::options().append(true).create(true).open(path.with_added_extension("lock"))?;
-        lock.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => Error::Invalid("another coordinator uses it; give each its own --state".into()),
-            TryLockError::Error(error) => error.into(),
-        })?;
-        let state = match fs::read(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => State::default(),
-            bytes => serde_json::from_slice(&bytes?).map_err(|error| Error::Damaged(error.to_string()))?,
-        };
-        Ok((lock, state))
+    fn read(path: &Path) -> Result<State> {
+        match fs::read(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(State::default()),
+            bytes => serde_json::from_slice(&bytes?).map_err(|error| Error::Damaged(error.to_string())),
+        }
     }
 
     pub fn save(&mut self, state: State) -> Result<()> {

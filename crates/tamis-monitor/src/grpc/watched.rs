@@ -27,7 +27,9 @@ impl Watch {
     pub(super) fn check_all(watches: &[Self]) -> Result<()> {
         let mut names = std::collections::HashSet::new();
         match watches.iter().find(|watch| !names.insert(&watch.name)) {
-            Some(Self { name, .. }) => Err(Error::Invalid(format!("two monitors are called {name}; give each a `name`"))),
+            Some(Self { name, .. }) => {
+                Err(Error::Invalid(format!("two monitors are called {name}; give each a `name`")))
+            }
             None if watches.is_empty() => Err(Error::Invalid("there is no monitor to run".into())),
             None => Ok(()),
         }
@@ -83,9 +85,11 @@ impl Watched {
     /// Brings the guarantee and the alert up to date, once the monitor's messages are sent.
     /// While `is_starting`, sites that are missing may just not have found the coordinator yet.
     pub fn review(&mut self, roster: Roster, is_starting: bool) -> Vec<Transition> {
-        let (has_sites, has_stale) = (roster.enrolled().next().is_some(), roster.stale(&self.watch).next().is_some());
+        let (has_sites, has_stale) =
+            (roster.enrolled().next().is_some(), roster.stale(&self.watch).next().is_some());
         // A site's return leads to a flush, and until that is answered the reading is the one without it.
-        let is_current = || roster.members.iter().flatten().all(|member| member.parts[roster.monitor].question.is_none());
+        let is_current =
+            || roster.members.iter().flatten().all(|member| member.parts[roster.monitor].question.is_none());
         self.is_guaranteed = has_sites && !has_stale && (self.is_guaranteed || is_current());
         self.is_new &= !self.is_guaranteed;
 
@@ -96,7 +100,11 @@ impl Watched {
             reads_firing => self.is_firing || reads_firing && !(self.is_new && is_starting),
         };
         let changes = [
-            (is_suspended != self.is_suspended).then_some(if is_suspended { State::Suspended } else { State::Resumed }),
+            (is_suspended != self.is_suspended).then_some(if is_suspended {
+                State::Suspended
+            } else {
+                State::Resumed
+            }),
             (is_firing != self.is_firing).then_some(if is_firing { State::Firing } else { State::Resolved }),
         ];
         (self.is_suspended, self.is_firing) = (is_suspended, is_firing);
