@@ -7,10 +7,10 @@ use libc::{SIGCONT, SIGINT, SIGSTOP, SIGTERM};
 use crate::cluster::{Coordinator, EXACT_COUNT, Process, append, eventually};
 use crate::support::{Folder, seq};
 
-const ERROR_RATE: &str = "--function ratio --format logfmt --if 'status>=500' --above 0.3 --band 0.01";
+const ERROR_RATE: &str = "--function ratio --format jsonl --if 'status>=500' --above 0.3 --band 0.01";
 
 fn requests(status: u32, count: usize) -> String {
-    format!("status={status}\n").repeat(count)
+    format!("{{\"status\":{status}}}\n").repeat(count)
 }
 
 #[test]
@@ -165,13 +165,14 @@ fn a_site_leaves_only_by_retiring_or_removal_and_the_later_process_keeps_an_id()
 #[test]
 fn windows_move_on_without_events_and_a_lost_site_is_dropped_after_one() {
     let folder = Folder::new();
-    let flags = "--function count --format logfmt --time at --window 3s --absolute-error 0.1";
+    let flags = "--function count --format jsonl --time at --window 3s --absolute-error 0.1";
     let coordinator = Coordinator::start(&folder, flags);
     let (_a, b) = (coordinator.site("a", ""), coordinator.site("b", ""));
     coordinator.comes_to(|metric| metric("site_up{site=a}") + metric("site_up{site=b}") == 2.0);
     // Each attempt adds an event to both, in case the last have left the window unseen.
     coordinator.comes_to(|metric| {
-        ["a.log", "b.log"].map(|log| append(&folder, log, format!("at={}\n", jiff::Timestamp::now())));
+        let event = format!("{{\"at\":\"{}\"}}\n", jiff::Timestamp::now());
+        ["a.log", "b.log"].iter().for_each(|log| append(&folder, log, &event));
         metric("site_events_total{site=b}") > 0.0 && metric("monitor_value{monitor=count}") > 1.0
     });
     drop(b);

@@ -41,7 +41,7 @@ fn a_wrong_token_or_certificate_is_refused() {
         ("b", "--tls-ca ours.pem --token-file a.token", "the token is not that of site b"),
         ("b", "--tls-ca theirs.pem --token-file any.token", "invalid peer certificate"),
     ] {
-        let mut site = coordinator.site(id, flags);
+        let mut site = coordinator.site(id, &format!("--state elsewhere {flags}"));
         site.exits(2);
         site.says(refusal);
         notes += &site.notes();
