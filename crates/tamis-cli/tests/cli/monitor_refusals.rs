@@ -3,7 +3,10 @@
 use std::io::{ErrorKind, Write};
 use std::net::{TcpListener, TcpStream};
 
-use crate::cluster::{Coordinator, EXACT_COUNT, append};
+use tamis_monitor::function::Linear;
+use tamis_monitor::{Goal, Monitor, Site};
+
+use crate::cluster::{Coordinator, EXACT_COUNT, append, eventually};
 use crate::support::{Folder, seq};
 
 const TOKENS: [&str; 3] = ["good-for-site-a-only", "good-for-every-site", "good-for-nothing-at-all"];
@@ -107,9 +110,6 @@ fn bad_settings_are_named() {
 
 /// Opens a site's stream by hand, in HTTP/2, and sends `bytes` on it.
 fn attend(coordinator: &Coordinator, bytes: &[u8]) -> TcpStream {
-    let frame = |kind: u8, flags: u8, stream: u8, body: &[u8]| {
-        [&[0, 0, body.len() as u8, kind, flags, 0, 0, 0, stream], body].concat()
-    };
     let headers = [
         [":method", "POST"],
         [":scheme", "http"],
@@ -122,6 +122,10 @@ fn attend(coordinator: &Coordinator, bytes: &[u8]) -> TcpStream {
     let mut stream = TcpStream::connect(&coordinator.address).unwrap();
     stream.write_all(&[b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", &frames.concat()[..]].concat()).unwrap();
     stream
+}
+
+fn frame(kind: u8, flags: u8, stream: u8, body: &[u8]) -> Vec<u8> {
+    [&[0, 0, body.len() as u8, kind, flags, 0, 0, 0, stream], body].concat()
 }
 
 fn counted(bytes: &[u8]) -> Vec<u8> {
@@ -167,4 +171,52 @@ fn a_malformed_message_ends_only_its_own_stream() {
     append(&folder, "a.log", seq(1..=5));
     coordinator.counts(15, true);
     coordinator.has_told(&[]);
+}
+
+/// A heartbeat from a clock that stands in 1970, with the fields of one `Input`.
+fn heartbeat(input: &[u8]) -> Vec<u8> {
+    message(3, &[vec![18], counted(input)].concat())
+}
+
+/// The greeting and the snapshot of a site of a count that has no events.
+fn joining(id: &str, input: &[u8]) -> Vec<u8> {
+    let mut site =
+        Site::new(&Monitor::new(Linear::count(), Goal::Track { relative: 0.1, absolute: 0.0 }).unwrap());
+    site.connect();
+    let snapshot = site.messages().next().unwrap();
+    [hello(1, id), heartbeat(input), message(2, &snapshot)].concat()
+}
+
+#[test]
+fn a_site_that_is_behind_partial_or_off_the_clock_is_stale() {
+    for (flags, input, trouble) in [
+        ("--max-lag 50ms", &[8, 51][..], "is further behind its input"),
+        ("", &[32, 1], "has lost some of its events"),
+        ("--window 1h", &[], "has a clock that is further off"),
+    ] {
+        let folder = Folder::new();
+        let coordinator = Coordinator::start(&folder, &format!("--function count --error 0.1 {flags}"));
+        let _stream = attend(&coordinator, &joining("b", input));
+        coordinator.process.says(&format!("site b {trouble}"));
+        coordinator.has_told(&["suspended b"]);
+    }
+}
+
+#[test]
+fn a_site_that_never_answers_does_not_hold_up_the_round() {
+    let folder = Folder::with("a.log", seq(1..=10));
+    let coordinator = Coordinator::at(&folder, "127.0.0.1:0", &format!("--stale-after 2s {EXACT_COUNT}"));
+    let mut stream = attend(&coordinator, &joining("b", &[]));
+    coordinator.process.says("site b has connected");
+    let _a = coordinator.site("a", "");
+    eventually(|| {
+        // This fails once it has been cut off.
+        let _ = stream.write_all(&frame(0, 0, 1, &heartbeat(&[])));
+        let notes = coordinator.process.notes();
+        notes
+            .contains("site b is cut off: it has left a poll or a flush unanswered")
+            .then_some(())
+            .ok_or(notes)
+    });
+    coordinator.counts(10, false);
 }

@@ -9,7 +9,7 @@ use super::member::{Link, Member, Part};
 use super::state::State;
 use super::watched::{Roster, Watched};
 use super::wire::{Config, Empty, FromSite, Heartbeat, Hello, from_coordinator, from_site};
-use super::{Watch, clock, millis, root_cause};
+use super::{Watch, clock, millis};
 use crate::report;
 
 const SITE_LIMIT: usize = 10_000;
@@ -116,7 +116,7 @@ impl Hub {
             Ok(Some(message)) => self.take(site, message),
             Ok(None) => Err(Status::unavailable("its stream has ended")),
             Err(status) if std::error::Error::source(&status).is_some() => {
-                Err(Status::unavailable(root_cause(&status)))
+                Err(Status::unavailable("its connection has ended"))
             }
             Err(status) => {
                 Err(Status::invalid_argument(format!("a message is malformed: {}", status.message())))
