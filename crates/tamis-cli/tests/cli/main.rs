@@ -22,6 +22,7 @@ mod memory;
 mod monitor_live;
 #[cfg(unix)]
 mod monitor_refusals;
+mod monitor_example;
 mod outputs;
 mod questions;
 mod sample;
