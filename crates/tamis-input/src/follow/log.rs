@@ -1,5 +1,6 @@
 //! One log: the file at its path, and those that were there before.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::SystemTime;
 use std::{fs, io};
@@ -171,7 +172,7 @@ impl Log {
             }
             (before, now) => before.is_none() && now.is_none(),
         };
-        let names = |entries: &[Entry]| -> std::collections::BTreeSet<_> {
+        let names = |entries: &[Entry]| -> BTreeSet<_> {
             entries.iter().map(|entry| (entry.path.clone(), entry.identity)).collect()
         };
         if !is_still || names(&rotated) != names(&self.rotated()?) {
@@ -191,7 +192,15 @@ impl Log {
     }
 
     fn find(&self, candidates: &[Candidate], is_wanted: &dyn Fn(&Entry) -> bool) -> io::Result<Findings> {
-        let assigned = assign(&self.marks(), candidates)?;
+        let mut marks = self.marks();
+        for (mark, (_, reading)) in marks.iter_mut().zip(&self.files) {
+            // A file that was empty when last seen may since have been filled, packed and deleted.
+            let is_gone = || candidates.iter().all(|file| file.entry.identity != mark.identity);
+            if let Some(reading) = reading.as_ref().filter(|_| mark.head.len == 0 && is_gone()) {
+                mark.head = reading.head()?;
+            }
+        }
+        let assigned = assign(&marks, candidates)?;
         let is_new = |file: &usize| !assigned.contains(&Some(*file));
         let new: Vec<_> = (0..candidates.len()).filter(is_new).map(|file| &candidates[file]).collect();
         let mut findings = Findings::default();
@@ -204,6 +213,7 @@ impl Log {
                 {
                     findings.add(Fate::Kept(index), file.is_live);
                 }
+                Some(file) if file.fault.is_some() && !mark.is_finished => findings.leave_out(file),
                 Some(file) => findings.add(self.go_on(mark, file)?, file.is_live),
                 None if is_held => findings.add(Fate::Kept(index), false),
                 None if mark.is_finished => {}
@@ -226,11 +236,8 @@ impl Log {
             } else if !file.is_live && !is_wanted(&file.entry) {
                 findings.has_passed_over = true;
                 findings.add(Fate::Set(file.passed_over(), None), false);
-            } else if let Some(fault) = &file.fault {
-                findings
-                    .losses
-                    .push(format!("cannot read {}: {fault}; it is left out", file.entry.path.display()));
-                findings.add(Fate::Set(file.passed_over(), None), false);
+            } else if file.fault.is_some() {
+                findings.leave_out(file);
             } else {
                 findings.add(self.go_on(&file.unread(), file)?, file.is_live);
             }
@@ -261,6 +268,12 @@ impl Log {
 }
 
 impl Findings {
+    fn leave_out(&mut self, file: &Candidate) {
+        let (name, fault) = (file.entry.path.display(), file.fault.as_deref().unwrap_or_default());
+        self.losses.push(format!("cannot read {name}: {fault}; it is left out"));
+        self.add(Fate::Set(file.passed_over(), None), false);
+    }
+
     fn add(&mut self, fate: Fate, is_live: bool) {
         if is_live { self.live = Some(fate) } else { self.fates.push(fate) }
     }

@@ -82,6 +82,12 @@ impl Reading {
         Ok(self.is_archive || mark.is_in(&self.file)?)
     }
 
+    /// The fingerprint of its first bytes as they are now.
+    pub fn head(&self) -> std::io::Result<Print> {
+        let mut bytes = vec![0; self.file.metadata()?.len().min(PRINTED as u64) as usize];
+        self.part(0).read_at(&mut bytes, 0).map(|()| Print::of_start(&bytes))
+    }
+
     fn part(&self, start: u64) -> FilePart {
         FilePart { file: self.file.clone(), range: start.min(self.len())..self.len() }
     }
@@ -125,7 +131,7 @@ impl Reading {
             self.is_at_end = cutter.is_at_end;
         }
         // What has just been read counts only if the file was not truncated meanwhile.
-        if !self.holds(mark).map_err(failed)? {
+        if !(self.holds(mark).map_err(failed)? && (moved == *mark || self.holds(&moved).map_err(failed)?)) {
             self.plan = None;
             return Ok(Step::Changed);
         }

@@ -67,7 +67,9 @@ impl Candidate {
 
     /// Whether it is a copy of `live`, which has yet to be truncated.
     pub fn is_copy_of(&self, live: &Self) -> io::Result<bool> {
-        if self.fault.is_some() || !live.head.starts_with(&self.head) {
+        // The log may have grown since its head was read.
+        let live = live.open()?;
+        if self.fault.is_some() || !Print::of_start(&self.head).is_in(&live)? {
             return Ok(false);
         }
         if self.is_packed {
@@ -76,13 +78,13 @@ impl Candidate {
         }
         let end = &mut vec![0; self.head.len()];
         tamis::format::read_at(&self.open()?, end, self.entry.len - self.head.len() as u64)?;
-        Print::of_end(end, self.entry.len).is_in(&live.open()?)
+        Print::of_end(end, self.entry.len).is_in(&live)
     }
 
     fn likeness(&self, mark: &Mark) -> io::Result<Option<Likeness>> {
         let is_same = mark.identity == self.entry.identity;
         if self.fault.is_some() {
-            return Ok((is_same && mark.is_finished).then_some(Likeness::Same));
+            return Ok((is_same && self.entry.is_named).then_some(Likeness::Same));
         }
         if mark.head.len == 0 {
             return Ok((is_same && self.entry.is_named && !self.is_packed && mark.offset() == 0)

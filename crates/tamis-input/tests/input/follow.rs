@@ -189,6 +189,17 @@ fn rotations_while_nobody_reads_are_caught_up_on_even_in_archives() {
 }
 
 #[test]
+fn a_file_that_is_filled_and_packed_between_two_looks_is_read_once() {
+    let mut scene = Scene::new("a.log", None);
+    scene.add("a.log", "");
+    assert_eq!(scene.read(), "");
+    scene.add("a.log", "1\n");
+    scene.rename("a.log", "a.log.1");
+    scene.pack("a.log.1");
+    assert_eq!((scene.read().as_str(), scene.losses()), ("1", 0));
+}
+
+#[test]
 fn bad_and_oversized_lines_are_counted_and_skipped() {
     let mut scene = Scene::new("a.jsonl", Some("k"));
     scene.add("a.jsonl", "{\"k\":1}\nnonsense\n{\"k\":2}\n");
@@ -261,4 +272,51 @@ fn the_hole_that_a_writer_leaves_after_truncation_is_passed_over() {
         }
         assert_eq!((scene.read(), scene.losses()), (format!("before{round} after{round}"), 0));
     }
+}
+
+#[test]
+fn rotations_that_race_with_reading_lose_and_repeat_nothing() {
+    let mut scene = Scene::new("a.log", None);
+    let (writer, mut seen) = (Scene::new("a.log", None), Vec::new());
+    scene.paths.clone_from(&writer.paths);
+    scene.restart();
+    let mut drain = |scene: &mut Scene| {
+        scene.now += 1;
+        while let Some(batch) = scene.follower.next(scene.now).unwrap() {
+            seen.extend(
+                batch.texts(0).iter().map(|key| str::from_utf8(key).unwrap().parse::<u32>().unwrap()),
+            );
+        }
+    };
+    let (is_writing, stop) = std::sync::mpsc::channel::<()>();
+    std::thread::scope(|scope| {
+        let (scene, drain) = (&mut scene, &mut drain);
+        scope.spawn(move || {
+            while stop.try_recv() == Err(std::sync::mpsc::TryRecvError::Empty) {
+                drain(scene)
+            }
+        });
+        let _is_writing = is_writing;
+        let rng = &mut fastrand::Rng::with_seed(8);
+        for round in 0..20 {
+            (0..500).for_each(|line| writer.add("a.log", format!("{}\n", 500 * round + line)));
+            for name in (1..=round).rev().flat_map(|old| [(old, ""), (old, ".gz")]) {
+                let at = |step| writer.at(&format!("a.log.{}{}", name.0 + step, name.1));
+                _ = fs::rename(at(0), at(1));
+            }
+            if rng.bool() {
+                writer.rename("a.log", "a.log.1");
+            } else {
+                fs::copy(writer.at("a.log"), writer.at("a.log.1")).unwrap();
+                fs::write(writer.at("a.log"), "").unwrap();
+            }
+            if rng.bool() {
+                writer.pack("a.log.1");
+            }
+        }
+    });
+    drain(&mut scene);
+    seen.sort_unstable();
+    assert!(seen.iter().copied().eq(0..10_000), "{} lines; {:?}", seen.len(), scene.follower.notices());
+    assert_eq!(scene.losses(), 0);
 }
