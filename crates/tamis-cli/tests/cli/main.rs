@@ -19,10 +19,11 @@ mod input_faults;
 #[cfg(target_os = "linux")]
 mod memory;
 #[cfg(unix)]
+mod monitor_example;
+#[cfg(unix)]
 mod monitor_live;
 #[cfg(unix)]
 mod monitor_refusals;
-mod monitor_example;
 mod outputs;
 mod questions;
 mod sample;
