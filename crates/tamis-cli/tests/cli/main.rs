@@ -18,6 +18,7 @@ mod filters;
 mod input_faults;
 #[cfg(target_os = "linux")]
 mod memory;
+mod monitor;
 #[cfg(unix)]
 mod monitor_example;
 #[cfg(unix)]

@@ -54,3 +54,13 @@ fn an_on_disk_filter_of_eight_times_its_budget_keeps_to_it() {
     }
     assert!(folder.path("f.tamis").metadata().unwrap().len() > (4 + 32) << 20);
 }
+
+#[test]
+fn a_replay_of_a_thousand_files_holds_little_of_each() {
+    let (folder, padding) = (Folder::new(), "x".repeat(1000));
+    let rows: String = (0..100).map(|second| format!("{},{padding}\n", 1_700_000_000 + second)).collect();
+    (0..1000).for_each(|site| folder.write(&format!("logs/{site}.csv"), format!("time,text\n{rows}")));
+    let replay = "monitor replay logs --function count --error 0.1";
+    let peak = folder.shell(&format!("python3 -c '{PEAK}' '{TAMIS}' {replay}")).text();
+    assert!(peak.trim().parse::<u64>().unwrap() <= 64 << 10, "{peak} KiB");
+}

@@ -37,6 +37,9 @@ pub struct Replay {
     pub definition: Definition,
     /// Also run every other protocol that applies to its function.
     pub compare: bool,
+    /// Give up one of those once it has had 1,000 rounds and sent ten times what shipping every update takes.
+    /// A round for each record makes a sketch a hundred times slower.
+    pub gives_up: bool,
     /// That of the periodic protocol. The default, and that of all others, is a second, or 1,000 records
     /// without times.
     pub period: Option<Period>,
@@ -54,6 +57,8 @@ pub struct Replayed {
     pub sketch_error: Option<f64>,
     /// The definition's protocol, then the others.
     pub runs: Vec<Run>,
+    /// Those that were given up, each after so many records.
+    pub given_up: Vec<(ProtocolName, u64)>,
 }
 
 /// How one protocol did.
@@ -100,7 +105,12 @@ impl Replay {
             }
         }
         let window = definition.pane_seconds().zip(monitor.panes());
+        let mut given_up = Vec::new();
         let (tally, missing) = merge(sources, definition, control, |site, event, time| {
+            if self.gives_up && players[0].records.is_multiple_of(1000) {
+                let wasteful = players.extract_if(1.., Player::is_wasteful);
+                given_up.extend(wasteful.map(|player| (player.run.protocol, player.records)));
+            }
             let pane = time.zip(window).map_or(0, |(time, (length, _))| time.div_euclid(length));
             players.iter_mut().try_for_each(|player| {
                 player.reach(time, window)?;
@@ -109,7 +119,7 @@ impl Replay {
             })
         })?;
         let runs = players.into_iter().map(Player::finish).collect::<Result<_>>()?;
-        Ok(Replayed { sites, tally, missing, sketch_error: monitor.sketch_error(), runs })
+        Ok(Replayed { sites, tally, missing, sketch_error: monitor.sketch_error(), runs, given_up })
     }
 
     fn player(&self, protocol: ProtocolName, monitor: &Monitor, sites: usize) -> Result<Player> {
@@ -187,6 +197,11 @@ impl Player {
             alerts.extend((alerts.len() < MOST_ALERTS).then_some(alert));
         }
         Ok(())
+    }
+
+    fn is_wasteful(&mut self) -> bool {
+        let Outcome { traffic, centralized, .. } = self.sites.outcome();
+        traffic.rounds >= 1000 && traffic.bytes() / 10 > centralized
     }
 
     fn finish(mut self) -> Result<Run> {

@@ -132,3 +132,53 @@ pub fn note_unused(definition: &Definition) {
         notes::note(format_args!("{flag} has no effect on this monitor of the {}", definition.label()));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::{Args, FromArgMatches};
+
+    use super::*;
+
+    fn typed(line: &str) -> Definition {
+        let command = Watched::augment_args(clap::Command::new("").no_binary_name(true));
+        Watched::from_arg_matches(&command.get_matches_from(line.split(' '))).unwrap().definition().unwrap()
+    }
+
+    #[test]
+    fn toml_and_json_have_the_names_of_the_flags() {
+        let file = "function = 'join'\nif = 'a=1'\nwhere = ['b=2']\nabsolute-error = 5\nwindow = '60m'\n\
+                    format = 'csv'\ndelimiter = ';'\nprotocol = 'spheres'";
+        let flags = "--function join --if a=1 --where b=2 --absolute-error 5 --window 1h --format csv \
+                     --delimiter ; --protocol spheres";
+        let definition = typed(flags);
+        assert_eq!(toml::from_str::<Definition>(file).unwrap(), definition);
+        let json = serde_json::to_value(&definition).unwrap();
+        assert_eq!(serde_json::from_value::<Definition>(json.clone()).unwrap(), definition);
+
+        let command = Watched::augment_args(clap::Command::new(""));
+        let mut flags: Vec<_> = command.get_arguments().filter_map(|flag| flag.get_long()).collect();
+        let mut members: Vec<_> = json.as_object().unwrap().keys().collect();
+        flags.sort();
+        members.sort();
+        assert_eq!(members, flags);
+        let refusal = toml::from_str::<Definition>("function = 'count'\neror = 0.1").unwrap_err();
+        assert!(refusal.to_string().contains("unknown field `eror`"));
+    }
+
+    #[test]
+    fn panes_divide_the_window_and_are_enough_for_the_error() {
+        for (goal, panes) in [
+            ("--error 0.1 --window 1h", 40),
+            ("--error 0.07 --window 1d", 60),
+            ("--error 0.01 --window 1m", 60),
+            ("--error 0.1 --window 1009s", 1009),
+            ("--above 100 --window 1h", 80),
+            ("--above 100 --band 1 --window 1h", 400),
+        ] {
+            let definition = typed(&format!("--function count {goal}"));
+            assert_eq!(definition.monitor().unwrap().panes(), Some(panes), "{goal}");
+            let window = definition.window_seconds().unwrap();
+            assert_eq!([-1, window].map(|time| definition.pane_at(time)), [-1, panes.into()]);
+        }
+    }
+}

@@ -46,8 +46,14 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: &mut Stdout) -> Result<()> {
-        let compare = self.watched.protocol() == Some(ALL) || self.output.is_table(out);
-        let replay = Replay { definition: self.watched.definition()?, compare, period: self.period };
+        let wants_all = self.watched.protocol() == Some(ALL);
+        let compare = wants_all || self.output.is_table(out);
+        let replay = Replay {
+            definition: self.watched.definition()?,
+            compare,
+            gives_up: !wants_all,
+            period: self.period,
+        };
         if self.period.is_some() && !compare && replay.definition.protocol != ProtocolName::Periodic {
             notes::note("--period has no effect without --protocol periodic or --protocol all");
         }
@@ -58,6 +64,14 @@ impl Args {
         })?;
         self.output.write(&Found { definition: &replay.definition, replayed: &replayed, compare }, out)?;
         notes::left_out(&replayed.tally, replayed.missing);
+        for (protocol, records) in &replayed.given_up {
+            notes::note(format_args!(
+                "{} was given up after {}, at over ten times the bytes of shipping them\n\
+                 Run it to the end with --protocol all.",
+                protocol.name(),
+                counted(*records, "record")
+            ));
+        }
         if let late @ 1.. = replayed.runs[0].outcome.late {
             notes::note(format_args!(
                 "{} not counted: the window had moved on",
