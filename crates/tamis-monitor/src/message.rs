@@ -1,4 +1,4 @@
-//! What sites and the coordinator say to each other. `docs/monitor.md` gives the layout.
+//! What sites and the coordinator say to each other. `docs/monitor/protocols.md` gives the layout.
 //!
 //! Each message starts with its kind and the *step* that it belongs to, so that a late one is known as such.
 

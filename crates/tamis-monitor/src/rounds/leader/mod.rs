@@ -5,16 +5,17 @@
 //! positive. Beyond, it polls and goes on with what is left, or fetches the drifts. If those are still safe
 //! at twice their size, they take half the weight and the round goes on.
 
+mod geometric;
+mod inbox;
+
 use std::sync::Arc;
 
-use tamis::Result;
-
 use super::guard::Guard;
-use super::{Zone, difference, negated, read_drift, read_vector, vector_body};
+use super::{Zone, difference, vector_body};
 use crate::coding::{SMALL, sparse};
-use crate::coordinator::{Central, Downlink};
+use crate::coordinator::Downlink;
 use crate::function::{Count, add_cells};
-use crate::message::{BATCH, Down, FRAME, STEPS, Up, at_most};
+use crate::message::{BATCH, Down, STEPS, at_most};
 use crate::{Function, Goal, Monitor, Protocol, Reading};
 
 /// With less of the zone left than this, a poll leads to a flush, and a flush to a new round. The figures
@@ -196,41 +197,6 @@ impl Leader {
         self.guard.pause(4 * BATCH * self.sites.len() as u64 + self.total.len() as u64 / 8);
     }
 
-    /// One step of the geometric method's rebalancing, once every site that was asked has answered.
-    fn balance(&mut self, link: &mut Downlink) {
-        let (sites, members) = (self.sites.len(), self.members.len());
-        if members > 1 && self.fetched(sites as f64 / members as f64) > 0.0 {
-            let (fetched, size) =
-                (Vec::from_iter(difference(&self.total, &self.reference)), self.total.len());
-            for (place, site) in std::mem::take(&mut self.members).into_iter().enumerate() {
-                // These parts are whole numbers, and add up to exactly what was fetched.
-                let part = fetched
-                    .iter()
-                    .map(|count| count.wrapping_add(place as Count).div_euclid(members as Count));
-                let part = sparse(part);
-                self.add(site, &negated(&part));
-                link.traffic.plain_payload += self.plain(u64::MAX);
-                link.send([site], self.step, Down::Shift { body: &vector_body(&part, size) });
-            }
-            link.traffic.subrounds += 1;
-            (self.phase, self.balanced) = (Phase::Watching, self.balanced + members);
-        } else if members + 1 > (sites + 3) / 2 || members + 1 >= sites || self.balanced + members + 1 > sites
-        {
-            self.flush(false, link);
-        } else {
-            let others =
-                Vec::from_iter(self.sites.iter().copied().filter(|site| !self.members.contains(site)));
-            let next = others[self.random.usize(..others.len())];
-            self.fetch(next, link);
-        }
-    }
-
-    fn fetch(&mut self, site: usize, link: &mut Downlink) {
-        self.phase = Phase::Balancing;
-        self.members.push(site);
-        self.ask(vec![site], Down::Flush, link);
-    }
-
     /// Does the next thing that needs no further message. False if there is none.
     fn advance(&mut self, link: &mut Downlink) -> bool {
         let is_pooled = matches!(self.terms.1, Protocol::Fgm { .. });
@@ -279,87 +245,5 @@ impl Leader {
             }
         }
         true
-    }
-
-    /// Whether `site` has just answered the latest question.
-    fn answers(&mut self, site: usize, step: u16) -> bool {
-        let answers = step == self.step && std::mem::take(&mut self.peers[site].is_asked);
-        self.asked -= usize::from(answers);
-        answers
-    }
-}
-
-impl Central for Leader {
-    fn receive(&mut self, site: usize, step: u16, message: Up, link: &mut Downlink) -> Result<()> {
-        match message {
-            Up::Snapshot { body } => {
-                let cells = read_vector(body, self.total.len())?;
-                self.peers.resize(self.peers.len().max(site + 1), Peer::default());
-                self.remove(site);
-                let known = vec![0; self.total.len()];
-                self.peers[site] = Peer { known, is_live: true, is_fresh: true, ..Peer::default() };
-                self.add(site, &cells);
-                self.guard.forgive(FRAME + body.len() as u64);
-                link.traffic.plain_payload += self.plain(u64::MAX);
-            }
-            Up::Drift { earned, body, .. } => {
-                let cells = read_drift(body, &*self.function)?;
-                self.add(site, &cells);
-                link.traffic.plain_payload += self.plain(earned);
-                let is_expected = matches!(self.phase, Phase::Flushing(_) | Phase::Balancing);
-                if is_expected && self.answers(site, step) {
-                    self.counters -= u64::from(std::mem::take(&mut self.peers[site].counter));
-                } else {
-                    // A drift is never dropped. One that nobody asked for spoils the round.
-                    self.roster_changed |= !matches!(self.phase, Phase::Flushing(_) | Phase::Raw);
-                }
-            }
-            Up::Counter(count)
-                if step == self.step && matches!(self.phase, Phase::Watching | Phase::Balancing) =>
-            {
-                let old = self.peers[site].counter;
-                self.peers[site].counter = old.max(count);
-                self.counters += u64::from(count.saturating_sub(old));
-            }
-            Up::Value(value) if self.phase == Phase::Polling && self.answers(site, step) => {
-                self.polled += f64::from(value)
-            }
-            Up::Counter(_) | Up::Value(_) => {}
-        }
-        Ok(())
-    }
-
-    fn lose(&mut self, site: usize) {
-        let Some(peer) = self.peers.get_mut(site) else { return };
-        self.asked -= usize::from(std::mem::take(&mut peer.is_asked));
-        (peer.is_live, self.roster_changed) = (false, true);
-    }
-
-    fn remove(&mut self, site: usize) {
-        self.lose(site);
-        let known = self.peers.get_mut(site).map(|peer| std::mem::take(&mut peer.known));
-        add_cells(&mut self.total, &negated(&sparse(known.unwrap_or_default())));
-    }
-
-    fn settle(&mut self, link: &mut Downlink) {
-        if std::mem::take(&mut self.roster_changed) {
-            self.sites = (0..self.peers.len()).filter(|&site| self.peers[site].is_live).collect();
-            self.members.clear();
-            match self.phase {
-                // Every site that was there has been asked, and a new one has just sent all that it has.
-                Phase::Flushing(_) => self.phase = Phase::Flushing(false),
-                _ => self.flush(false, link),
-            }
-        }
-        loop {
-            self.guard.book(link.traffic, self.sites.len(), self.total.len());
-            if !self.advance(link) {
-                return;
-            }
-        }
-    }
-
-    fn reading(&self) -> Reading {
-        self.reading
     }
 }
