@@ -167,6 +167,12 @@ impl Site {
         self.cost.bytes
     }
 
+    /// The part of that which no drift has reported yet.
+    #[cfg(feature = "grpc")]
+    pub(crate) fn unsent(&self) -> u64 {
+        if self.link.is_connected { self.link.earned } else { 0 }
+    }
+
     /// Its events, for a checkpoint. The bytes have no checksum, and do not say which monitor they are of.
     pub fn save(&self) -> Vec<u8> {
         message::body(|to| {

@@ -50,9 +50,16 @@ impl Part {
     pub fn note_received(&mut self, message: &[u8]) {
         let answer = match Up::decode(message) {
             Ok((step, Up::Value(_))) => (step, true),
-            Ok((step, Up::Drift { .. })) => (step, false),
+            Ok((step, Up::Drift { .. })) => {
+                self.input.unsent_bytes = 0;
+                (step, false)
+            }
             Ok((_, Up::Snapshot { .. })) => {
-                return *self = Self { is_live: true, input: self.input, ..Self::default() };
+                return *self = Self {
+                    is_live: true,
+                    input: Input { unsent_bytes: 0, ..self.input },
+                    ..Self::default()
+                };
             }
             _ => return,
         };

@@ -86,12 +86,15 @@ impl Stream {
     fn speak<F: Feed>(&mut self, feeds: &mut [Fed<F>]) -> Result<(), String> {
         let joins = feeds.iter().any(|fed| fed.is_ready && !fed.is_connected);
         if joins || self.last_beat.is_none_or(|last| last.elapsed() >= self.heartbeat) {
-            let inputs = feeds.iter().map(|fed| fed.feed.progress()).map(|progress| Input {
-                lag_ms: millis(progress.lag),
-                events: progress.events,
-                bad_lines: progress.bad_lines,
-                partial: progress.is_partial,
-            });
+            let inputs = feeds.iter_mut().map(|fed| (fed.feed.progress(), fed.feed.site().unsent())).map(
+                |(progress, unsent_bytes)| Input {
+                    unsent_bytes,
+                    lag_ms: millis(progress.lag),
+                    events: progress.events,
+                    bad_lines: progress.bad_lines,
+                    partial: progress.is_partial,
+                },
+            );
             self.send(0, Kind::Heartbeat(Heartbeat { clock_ms: millis(clock()), inputs: inputs.collect() }))?;
             self.last_beat = Some(Instant::now());
         }

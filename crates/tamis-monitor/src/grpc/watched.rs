@@ -118,12 +118,15 @@ impl Watched {
     pub fn status(&self, roster: Roster) -> MonitorStatus {
         let mut stale_sites = Vec::from_iter(roster.stale(&self.watch).map(|member| member.id.clone()));
         stale_sites.sort();
+        let mut traffic = self.coordinator.traffic();
+        let unsent = roster.enrolled().map(|member| member.parts[roster.monitor].input.unsent_bytes);
+        traffic.centralized = unsent.fold(traffic.centralized, u64::saturating_add);
         MonitorStatus {
             reading: Reading { firing: self.is_firing, ..self.coordinator.reading() },
             guaranteed: self.is_guaranteed,
             stale_sites,
             keys: self.coordinator.keys(),
-            traffic: self.coordinator.traffic(),
+            traffic,
             ..MonitorStatus::new(&self.watch.name, &self.watch.figure, self.watch.monitor.goal())
         }
     }

@@ -4,7 +4,7 @@ use std::fs::{File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use tamis::format::{Decoder, Encoder, Reader, Tag, Writer, check, replace};
+use tamis::format::{Decoder, Encoder, Reader, Tag, Writer, replace};
 use tamis::{Error, Hashing};
 use tamis_input::Position;
 use tamis_monitor::{Monitor, Site};
@@ -69,13 +69,13 @@ impl Checkpoint {
         Ok(Self { path: path.into(), definition: definition.clone(), logs, was_used, _lock: lock })
     }
 
-    /// What there is, and its incarnation or else 0. A file that was never a checkpoint is an error.
-    pub fn load(&self, monitor: &Monitor) -> tamis::Result<(Found, u64)> {
-        let lost = |cause: &str| (Found::Lost(format!("the checkpoint {} {cause}", self.path.display())), 0);
+    /// What there is. A file that was never a checkpoint is an error.
+    pub fn load(&self, monitor: &Monitor) -> tamis::Result<Found> {
+        let lost = |cause: &str| Found::Lost(format!("the checkpoint {} {cause}", self.path.display()));
         match self.read(monitor) {
             Ok(found) => Ok(found),
             Err(Error::Io(cause)) if cause.kind() == io::ErrorKind::NotFound => {
-                Ok(if self.was_used { lost("is gone") } else { (Found::Nothing, 0) })
+                Ok(if self.was_used { lost("is gone") } else { Found::Nothing })
             }
             Err(_) if self.path.metadata().is_ok_and(|file| file.len() == 0) => Ok(lost("is empty")),
             Err(Error::Damaged(cause)) => Ok(lost(&format!("is damaged ({cause})"))),
@@ -87,44 +87,36 @@ impl Checkpoint {
         }
     }
 
-    fn read(&self, monitor: &Monitor) -> tamis::Result<(Found, u64)> {
+    fn read(&self, monitor: &Monitor) -> tamis::Result<Found> {
         let mut file = Reader::load(&self.path, None)?;
         if file.kind() != KIND {
             return Err(Error::Foreign);
         }
-        let (incarnation, definition, logs) = file.decode(OWNER, |from| {
-            let (incarnation, definition) = (from.number()?, serde_json::from_slice(from.bytes()?).ok());
+        let (definition, logs) = file.decode(OWNER, |from| {
+            let definition = serde_json::from_slice(from.bytes()?).ok();
             let logs = (0..from.count()?).map(|_| from.bytes().map(Vec::from));
-            Ok((incarnation, definition, logs.collect::<tamis::Result<Vec<_>>>()?))
+            Ok((definition, logs.collect::<tamis::Result<Vec<_>>>()?))
         })?;
         let other = |what| Found::Other(format!("the checkpoint {} is of {what}", self.path.display()));
         if definition.as_ref() != Some(&self.definition) {
-            return Ok((other("another definition of the monitor"), incarnation));
+            return Ok(other("another definition of the monitor"));
         }
         if logs != self.logs {
-            return Ok((other("other logs"), incarnation));
+            return Ok(other("other logs"));
         }
         let site = Site::restore(monitor, &file.take::<u8>(SITE)?)?;
         let saved = file.decode(PROGRESS, |from: &mut Decoder| {
             let totals = Totals { events: from.number()?, bad_lines: from.number()? };
             Ok(Saved { totals, gaps: Gaps::read(from, logs.len())?, position: Position::read(from)?, site })
         })?;
-        check(incarnation < u64::MAX, "its incarnation is the last there is")?;
-        Ok((Found::Saved(saved.into()), incarnation))
+        Ok(Found::Saved(saved.into()))
     }
 
     /// Replaces the file: wholly or, if the process or the machine dies meanwhile, not at all.
-    pub fn save(
-        &self,
-        incarnation: u64,
-        position: &Position,
-        site: &Site,
-        totals: Totals,
-        gaps: &Gaps,
-    ) -> tamis::Result<()> {
+    pub fn save(&self, position: &Position, site: &Site, totals: Totals, gaps: &Gaps) -> tamis::Result<()> {
         let (mut owner, mut progress) = (Encoder::default(), Encoder::default());
         let definition = serde_json::to_vec(&self.definition).map_err(io::Error::from)?;
-        owner.number(incarnation).bytes(&definition).size(self.logs.len());
+        owner.bytes(&definition).size(self.logs.len());
         self.logs.iter().fold(&mut owner, |to, log| to.bytes(log));
         gaps.write(progress.number(totals.events).number(totals.bad_lines));
         position.write(&mut progress);

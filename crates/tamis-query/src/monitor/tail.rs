@@ -39,7 +39,6 @@ pub struct Tail {
     checkpoint: Option<Checkpoint>,
     /// The seconds in the window, and in a pane.
     window: Option<(i64, i64)>,
-    incarnation: u64,
     /// The bad lines here lack those that the follower has skipped.
     totals: Totals,
     gaps: Gaps,
@@ -62,8 +61,7 @@ impl Tail {
         // Logs that cannot be followed are refused before the checkpoint is touched.
         let fresh = Follower::open(paths, &options, &request, since)?;
         let checkpoint = state.map(|path| Checkpoint::lock(path, definition, paths)).transpose()?;
-        let (found, last) =
-            checkpoint.as_ref().map_or(Ok((Found::Nothing, 0)), |file| file.load(&monitor))?;
+        let found = checkpoint.as_ref().map_or(Ok(Found::Nothing), |file| file.load(&monitor))?;
 
         let is_rebuilt = matches!((&found, window), (Found::Lost(_), _) | (Found::Other(_), Some(_)));
         let mut notices = Vec::new();
@@ -81,22 +79,10 @@ impl Tail {
                 (fresh, Site::new(&monitor), Totals::default(), gaps)
             }
         };
-        let started = started.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
-        let (events, incarnation) = (Events::new(definition), started.max(last.saturating_add(1)));
+        let events = Events::new(definition);
         let (clock, has_told) = (None, [false; 2]);
-        let mut tail = Self {
-            follower,
-            events,
-            site,
-            checkpoint,
-            window,
-            incarnation,
-            totals,
-            gaps,
-            clock,
-            notices,
-            has_told,
-        };
+        let mut tail =
+            Self { follower, events, site, checkpoint, window, totals, gaps, clock, notices, has_told };
         tail.take_notices();
         tail.checkpoint()?;
         Ok(tail)
@@ -166,12 +152,7 @@ impl Tail {
         self.take_notices();
         let Some(file) = &self.checkpoint else { return Ok(()) };
         let totals = Totals { bad_lines: self.bad_lines(), ..self.totals };
-        Ok(file.save(self.incarnation, &self.follower.position(), &self.site, totals, &self.gaps)?)
-    }
-
-    /// Its start time in milliseconds, or one more than the checkpoint's incarnation if that is larger.
-    pub fn incarnation(&self) -> u64 {
-        self.incarnation
+        Ok(file.save(&self.follower.position(), &self.site, totals, &self.gaps)?)
     }
 
     /// Whether it has read the logs to their end, as it last saw them.

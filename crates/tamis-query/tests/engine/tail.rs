@@ -76,7 +76,7 @@ fn kills_rotations_and_restarts_count_each_record_once() {
     for seed in 0..16 {
         let (rng, has_window) = (&mut Rng::with_seed(seed), seed % 2 == 0);
         let machine = Machine::new(has_window.then_some("400s"));
-        let (mut tail, mut incarnation) = (Some(machine.open()), 0);
+        let mut tail = Some(machine.open());
         let (mut now, mut rotated, mut written) = (START, 0, Vec::<(i64, u64)>::new());
         machine.add("a.csv", "time,n\n");
         let mut lines = |rng: &mut Rng, now: i64| -> String {
@@ -118,10 +118,7 @@ fn kills_rotations_and_restarts_count_each_record_once() {
             match (rng.u8(..12), &mut tail) {
                 (0, Some(_)) => tail = None,
                 (1, Some(tail)) => tail.checkpoint().unwrap(),
-                (0..3, None) => {
-                    let next = tail.insert(machine.open()).incarnation();
-                    assert!(next > std::mem::replace(&mut incarnation, next));
-                }
+                (0..3, None) => tail = Some(machine.open()),
                 _ => {}
             }
         }
