@@ -28,9 +28,15 @@ impl<'a> Event<'a> {
         Self { hash: hashing.hash(key), key, ..Self::default() }
     }
 
-    /// The same with `value`, rounded to millionths. NaN and sizes from 9e12 on are refused.
+    /// The same with `value`, rounded to millionths. NaN and sizes from 9e12 on are refused, and so is a
+    /// value that would vanish, unless it is below 1e-12, as the residue of float arithmetic is.
     #[inline]
     pub fn with_value(self, value: f64) -> Result<Self> {
+        if (1e-12..5e-7).contains(&value.abs()) {
+            return Err(Error::Invalid(format!(
+                "monitored values are kept in millionths, and {value:e} needs a smaller unit"
+            )));
+        }
         match value.abs() < 9e12 {
             true => Ok(Self { value: (value * Self::UNIT + 0.5f64.copysign(value)) as i64, ..self }),
             false => Err(Error::Invalid(format!(
@@ -118,7 +124,9 @@ mod tests {
             assert_eq!(Update::read(&mut Decoder::new(&bytes)).unwrap(), (update, -1));
         }
         assert!(
-            [f64::NAN, f64::INFINITY, -1e13].iter().all(|&value| Event::default().with_value(value).is_err())
+            [f64::NAN, f64::INFINITY, -1e13, 4e-7]
+                .iter()
+                .all(|&value| Event::default().with_value(value).is_err())
         );
     }
 }

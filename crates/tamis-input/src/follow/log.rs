@@ -63,6 +63,18 @@ impl Log {
         if others.contains(&target(&path)) {
             return Err(Error::Usage(format!("{name} is named twice, and its records would count twice")));
         }
+        let is_rotated = |other: &&PathBuf| {
+            let ending =
+                other.as_os_str().as_encoded_bytes().strip_prefix(path.as_os_str().as_encoded_bytes());
+            matches!(ending, Some([b'.' | b'-', b'0'..=b'9', ..] | b".old"))
+        };
+        if let Some(rotated) = others.iter().find(is_rotated) {
+            let cause = format!(
+                "{} is a rotated file of {name}, and its records would count twice",
+                rotated.display()
+            );
+            return Err(Error::Usage(format!("{cause}\nName only the log; its rotated files are found.")));
+        }
         Ok(Self {
             others,
             guide: Guide { name, path, first: None, time: None },
@@ -90,6 +102,10 @@ impl Log {
 
     pub fn marks(&self) -> Vec<Mark> {
         self.files.iter().map(|file| file.0.clone()).collect()
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        self.live.is_none() && self.files.is_empty()
     }
 
     pub fn is_caught_up(&self) -> bool {

@@ -167,6 +167,11 @@ impl Follower {
         Ok(Self { logs, turn: 0, batches: 0, desk })
     }
 
+    /// Whether some log has not existed yet.
+    pub fn is_waiting(&self) -> bool {
+        self.logs.iter().any(Log::is_waiting)
+    }
+
     /// The next batch, which may be empty, or `None` if there is nothing to read just now. It never waits.
     ///
     /// `now` is a clock in seconds. [`Batch::source`] is the position of the log among the paths.

@@ -98,7 +98,7 @@ impl Checkpoint {
             Ok((definition, logs.collect::<tamis::Result<Vec<_>>>()?))
         })?;
         let other = |what| Found::Other(format!("the checkpoint {} is of {what}", self.path.display()));
-        if definition.as_ref() != Some(&self.definition) {
+        if definition.as_ref().map(Definition::stored) != Some(self.definition.stored()) {
             return Ok(other("another definition of the monitor"));
         }
         if logs != self.logs {

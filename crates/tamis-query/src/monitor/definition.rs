@@ -176,6 +176,17 @@ impl Definition {
         self.pane_seconds().map_or(0, |length| unix_seconds.div_euclid(length))
     }
 
+    /// The same without what has no bearing on what a site stores.
+    pub(super) fn stored(&self) -> Self {
+        use FunctionName::*;
+        let same = Self { name: None, protocol: ProtocolName::default(), ..self.clone() };
+        // The goal sizes panes, buckets, registers and lists of keys.
+        if self.window.is_some() || matches!(self.function, Quantile | Distinct | Top) {
+            return same;
+        }
+        Self { error: None, absolute_error: None, above: None, below: None, band: None, ..same }
+    }
+
     pub(super) fn hashing(&self) -> Hashing {
         self.seed.map(Hashing::with_seed).unwrap_or_default()
     }

@@ -30,7 +30,11 @@ impl Definition {
             FunctionName::Quantile => {
                 match self.above.or(self.below.map(|limit| limit - 1.0 / Event::UNIT)) {
                     Some(limit) => Monitor::new(Linear::share_up_to(limit)?, goal),
-                    None => Monitor::new(Quantile::new(self.rank(), precision / 4.0)?, goal),
+                    // An absolute error says nothing of the relative one, so it gets the finest buckets.
+                    None => Monitor::new(
+                        Quantile::new(self.rank(), self.error.map_or(1e-6, |error| error / 4.0))?,
+                        goal,
+                    ),
                 }
             }
             Distinct => Monitor::distinct((precision / 6.0).clamp(0.0025, 0.02), goal),
@@ -103,6 +107,11 @@ impl Definition {
                 "the threshold is a share, above 0 and below 1, such as 0.05 for 5%",
             )?;
         }
+        let most = (self.bucket_count() as f64).ln();
+        require(
+            self.function != Entropy || threshold < most,
+            format!("the entropy of {} buckets is at most {most:.3}; raise --buckets", self.bucket_count()),
+        )?;
         require(room != 0.0 || self.band.is_some(), "a threshold of 0 needs --band")?;
         // The higher a quantile, the fewer values are within a limit.
         Ok(match self.above.is_some() != (self.function == FunctionName::Quantile) {

@@ -11,6 +11,9 @@ use super::gaps::Gaps;
 use super::{Definition, Events};
 use crate::Result;
 
+/// With this many new records in a row that are older than the window, their times cannot be right.
+const MOST_LATE: u32 = 100;
+
 /// Follows logs into a [`Site`], and keeps both in one checkpoint.
 ///
 /// Whenever the process dies, the next one goes on from the last checkpoint, and has counted each record once
@@ -45,14 +48,19 @@ pub struct Tail {
     /// The clock at the last step, and when it was last caught up.
     clock: Option<(i64, i64)>,
     notices: Vec<String>,
-    /// Whether it has told of a value that is too large, and of a clock that went back.
-    has_told: [bool; 2],
+    /// Whether it has told of a bad value, of a clock that went back, of a missing field and of late records.
+    has_told: [bool; 4],
+    /// How many records in a row were older than the window. `None` until it has once caught up.
+    late: Option<u32>,
 }
 
 impl Tail {
     /// Goes on from the checkpoint `state`, which it holds locked. Without one it reads the logs from their
     /// start, and also the rotated files that were written within the window.
     pub fn open(definition: &Definition, paths: &[PathBuf], state: Option<&Path>) -> Result<Self> {
+        let mut paths = paths.to_vec();
+        paths.sort_by_cached_key(|path| std::path::absolute(path).ok());
+        let paths = &paths[..];
         let (monitor, options, request) = (definition.monitor()?, definition.options(), definition.request());
         let (window, started) =
             (definition.window_seconds().zip(definition.pane_seconds()), SystemTime::now());
@@ -64,6 +72,7 @@ impl Tail {
         let found = checkpoint.as_ref().map_or(Ok(Found::Nothing), |file| file.load(&monitor))?;
 
         let is_rebuilt = matches!((&found, window), (Found::Lost(_), _) | (Found::Other(_), Some(_)));
+        let is_other = matches!(found, Found::Other(_));
         let mut notices = Vec::new();
         if let Found::Lost(cause) | Found::Other(cause) = &found {
             notices.push(format!("{cause}; counting anew from what the logs still hold"));
@@ -74,15 +83,29 @@ impl Tail {
                 (Follower::resume(paths, &options, &request, position)?, site, totals, gaps)
             }
             _ => {
-                let is_short = |log| is_rebuilt && !(window.is_some() && fresh.has_passed_over(log));
+                let is_short = |log| match window {
+                    Some(_) => is_rebuilt && !fresh.has_passed_over(log),
+                    None => is_rebuilt || is_other && fresh.has_passed_over(log),
+                };
                 let gaps = Gaps::new((0..paths.len()).map(is_short));
                 (fresh, Site::new(&monitor), Totals::default(), gaps)
             }
         };
         let events = Events::new(definition);
-        let (clock, has_told) = (None, [false; 2]);
-        let mut tail =
-            Self { follower, events, site, checkpoint, window, totals, gaps, clock, notices, has_told };
+        let (clock, has_told) = (None, [false; 4]);
+        let mut tail = Self {
+            follower,
+            events,
+            site,
+            checkpoint,
+            window,
+            totals,
+            gaps,
+            clock,
+            notices,
+            has_told,
+            late: None,
+        };
         tail.take_notices();
         tail.checkpoint()?;
         Ok(tail)
@@ -94,7 +117,7 @@ impl Tail {
         let window = self.window;
         let pane_at = |time: i64| window.map_or(0, |(_, pane)| time.div_euclid(pane));
         self.site.advance(pane_at(now));
-        let mut troubles = [None, None];
+        let mut troubles = [const { None }; 4];
         let batch = self.follower.next(now)?;
         let has_input = batch.is_some();
         if let Some(batch) = batch {
@@ -109,12 +132,27 @@ impl Tail {
                         }
                         if self.site.add(&event, last.1) {
                             self.totals.events += 1;
+                            self.late = self.late.and(Some(0));
                         } else if last.1 == pane_at(now) {
                             self.gaps.lose();
                             troubles[1].get_or_insert_with(|| "the clock has gone back by more than the window; records are lost until it has caught up".into());
+                        } else if let Some(late) = &mut self.late {
+                            self.totals.bad_lines += 1;
+                            *late = late.saturating_add(1);
+                            troubles[3].get_or_insert_with(|| {
+                                "skipped a new record that is older than the window; see --timezone".into()
+                            });
+                            if *late >= MOST_LATE {
+                                self.gaps.lose();
+                            }
                         }
                     }
-                    Ok(None) => {}
+                    Ok(None) => {
+                        self.totals.bad_lines += 1;
+                        troubles[2].get_or_insert_with(|| {
+                            "skipped a record that lacks the key, value or time".into()
+                        });
+                    }
                     Err(error) => {
                         self.totals.bad_lines += 1;
                         troubles[0].get_or_insert_with(|| format!("skipped a record: {error}"));
@@ -128,6 +166,7 @@ impl Tail {
         }
         self.take_notices();
         self.gaps.advance(now, window.map(|window| window.0));
+        self.late = self.late.or(self.follower.is_caught_up().then_some(0));
         let behind_since = self.clock.filter(|_| !self.follower.is_caught_up());
         self.clock = Some((now, behind_since.map_or(now, |clock| clock.1)));
         Ok(has_input)
@@ -161,9 +200,9 @@ impl Tail {
     }
 
     /// Whether the window may lack records: lines were lost, or the checkpoint was and the logs do not reach
-    /// back far enough. Without a window that never ends.
+    /// back far enough. Without a window that never ends. It also holds while a log has never existed.
     pub fn is_partial(&self) -> bool {
-        self.gaps.any()
+        self.gaps.any() || self.follower.is_waiting()
     }
 
     /// For how long it has not been caught up.
@@ -176,7 +215,8 @@ impl Tail {
         self.totals.events
     }
 
-    /// The records skipped since the first start: too long, not of their format, or with a bad number or time.
+    /// The records skipped since the first start: too long, not of their format, lacking a field, with a bad
+    /// number or time, or new and older than the window.
     pub fn bad_lines(&self) -> u64 {
         self.totals.bad_lines + self.follower.skipped()
     }

@@ -194,3 +194,36 @@ fn a_checkpoint_that_cannot_be_used_is_named_and_the_window_rebuilt() {
     assert!(machine.try_open().err().unwrap().to_string().contains("not a site's checkpoint"));
     assert_eq!(fs::read(machine.at("state")).unwrap(), b"my notes\n");
 }
+
+#[test]
+fn another_goal_keeps_the_count_and_another_figure_owns_up_to_rotated_files() {
+    let mut machine = Machine::new(None);
+    let mut tail = machine.open();
+    assert_eq!((machine.sum(&mut tail, START), tail.is_partial()), (0, true));
+    machine.add("a.csv", "n,m\n5,0\n,0\n");
+    assert_eq!((machine.sum(&mut tail, START), tail.is_partial(), tail.bad_lines()), (5, false, 1));
+    tail.checkpoint().unwrap();
+    drop(tail);
+    fs::rename(machine.at("a.csv"), machine.at("a.csv.1")).unwrap();
+    machine.add("a.csv", "n,m\n2,0\n");
+    machine.definition.error = Some(0.02);
+    for (value, expected) in [("n", (7, false)), ("m", (0, true))] {
+        machine.definition.value = Some(value.into());
+        let mut tail = machine.open();
+        assert_eq!((machine.sum(&mut tail, START), tail.is_partial()), expected);
+    }
+    let both = Tail::open(&machine.definition, &["a.csv", "a.csv.1"].map(|name| machine.at(name)), None);
+    assert!(both.err().unwrap().to_string().contains("count twice"));
+}
+
+#[test]
+fn new_records_that_are_all_too_old_make_it_partial() {
+    let machine = Machine::new(Some("100s"));
+    let old = format!("{},1\n", START - 18_000).repeat(150);
+    machine.add("a.csv", &format!("time,n\n{old}"));
+    let mut tail = machine.open();
+    assert_eq!((machine.sum(&mut tail, START), tail.is_partial(), tail.bad_lines()), (0, false, 0));
+    machine.add("a.csv", &old);
+    assert_eq!((machine.sum(&mut tail, START), tail.is_partial(), tail.bad_lines()), (0, true, 150));
+    assert!(tail.notices()[0].contains("--timezone"));
+}
