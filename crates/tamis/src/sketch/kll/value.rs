@@ -66,34 +66,44 @@ impl Sealed for f64 {
 
 impl Sealed for String {
     const KIND: &'static str = "kll-strings";
-    type Stored = Self;
+    /// With its first eight bytes as a number, which settles most comparisons without following a pointer.
+    type Stored = (u64, Self);
 
-    fn store(&self) -> Self {
-        self.clone()
+    fn store(&self) -> (u64, Self) {
+        (start_of(self), self.clone())
     }
 
-    fn restore(stored: &Self) -> Self {
-        stored.clone()
+    fn restore(stored: &(u64, Self)) -> Self {
+        stored.1.clone()
     }
 
-    fn ends(values: &[Self]) -> Result<[Self; 2]> {
-        let ends = values.iter().fold([&values[0]; 2], |[min, max], value| [min.min(value), max.max(value)]);
-        Ok(ends.map(Clone::clone))
+    fn ends(values: &[Self]) -> Result<[(u64, Self); 2]> {
+        let keyed = values.iter().map(|value| (start_of(value), value));
+        let first = (start_of(&values[0]), &values[0]);
+        let ends = keyed.fold([first; 2], |[min, max], value| [min.min(value), max.max(value)]);
+        Ok(ends.map(|(_, end)| end.store()))
     }
 
-    fn heap_bytes(stored: &[Self]) -> usize {
-        stored.iter().map(String::capacity).sum()
+    fn heap_bytes(stored: &[(u64, Self)]) -> usize {
+        stored.iter().map(|(_, text)| text.capacity()).sum()
     }
 
-    fn fact(stored: &Self) -> Fact {
-        Fact::Text(stored.clone())
+    fn fact(stored: &(u64, Self)) -> Fact {
+        Fact::Text(stored.1.clone())
     }
 
-    fn encode(stored: &Self, to: &mut Encoder) {
-        to.bytes(stored.as_bytes());
+    fn encode(stored: &(u64, Self), to: &mut Encoder) {
+        to.bytes(stored.1.as_bytes());
     }
 
-    fn decode(from: &mut Decoder) -> Result<Self> {
-        Ok(from.text()?.into())
+    fn decode(from: &mut Decoder) -> Result<(u64, Self)> {
+        from.text().map(|text| (start_of(text), text.into()))
     }
+}
+
+/// The first eight bytes, filled up with zeros. Texts whose starts differ are in the order of those.
+#[inline(always)]
+fn start_of(text: &str) -> u64 {
+    let short = || std::array::from_fn(|at| text.as_bytes().get(at).copied().unwrap_or(0));
+    u64::from_be_bytes(text.as_bytes().first_chunk().copied().unwrap_or_else(short))
 }

@@ -6,7 +6,8 @@
 //! what is left is a sample of the union without replacement, for which binomial bounds are safe.
 //! Only a signature needs every slot, and [`densify`] fills them.
 
-use fearless_simd::dispatch;
+use fearless_simd::prelude::*;
+use fearless_simd::{dispatch, u32x16};
 
 use super::share;
 use crate::batch::CHUNK;
@@ -274,23 +275,25 @@ pub(super) fn densify(prints: &mut [u32], seed: u64) {
             }
         }
     }
-    // A block stays in registers through all its rounds, which is seven times as fast as a pass for each.
+    // A block stays in registers through all its rounds.
     const LANES: usize = 32;
     let twice = [&*prints, prints, &[1; LANES]].concat();
-    dispatch!(simd::level(), _ => {
+    dispatch!(simd::level(), simd => {
+        let zero = u32x16::splat(simd, 0);
         for (block, prints) in prints.chunks_mut(LANES).enumerate() {
-            let from = |start: usize| *twice[start + block * LANES..].first_chunk::<LANES>().expect("it is padded");
-            let (mut lanes, mut done) = (from(0), 0);
-            while lanes.iter().fold(u32::MAX, |least, &print| least.min(print)) == 0 {
+            let own = &twice[block * LANES..];
+            let (mut low, mut high) = (u32x16::from_slice(simd, &own[..16]), u32x16::from_slice(simd, &own[16..LANES]));
+            let mut done = 0;
+            while (low.simd_eq(zero) | high.simd_eq(zero)).any_true() {
                 for round in done..done + 8 {
-                    let offers = from(slots - reach(round));
-                    for lane in 0..LANES {
-                        lanes[lane] |= offers[lane] & lanes[lane].min(1).wrapping_sub(1);
-                    }
+                    let offers = &own[slots - reach(round)..][..LANES];
+                    low = low.simd_eq(zero).select(u32x16::from_slice(simd, &offers[..16]), low);
+                    high = high.simd_eq(zero).select(u32x16::from_slice(simd, &offers[16..]), high);
                 }
                 done += 8;
             }
-            prints.copy_from_slice(&lanes[..prints.len()]);
+            let lanes: [[u32; 16]; 2] = [low.into(), high.into()];
+            prints.copy_from_slice(&lanes.as_flattened()[..prints.len()]);
         }
     });
 }
