@@ -1,4 +1,4 @@
-//! How fast samples take items, and how well a coreset keeps costs. `peers.py` times VarOpt.
+//! How fast samples take items, and how well a coreset keeps costs. `python_peers.py` times VarOpt.
 
 use anyhow::Result;
 use tamis::sketch::{Coreset, PrioritySample, Reservoir, WeightedReservoir};

@@ -1,4 +1,4 @@
-//! MinHash, SimHash and the LSH index beside gaoya, on long and short sets. `peers.py` times rensa.
+//! MinHash, SimHash and the LSH index beside gaoya, on long and short sets. `python_peers.py` times rensa.
 
 use std::hint::black_box;
 
