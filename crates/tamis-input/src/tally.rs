@@ -26,7 +26,7 @@ impl Tally {
 
     /// Adds the tally of another input.
     pub fn absorb(&mut self, other: Self) {
-        self.records += other.records;
+        self.records = self.records.saturating_add(other.records);
         self.skipped += other.skipped;
         self.unmatched += other.unmatched;
         self.examples.extend(other.examples);

@@ -54,10 +54,7 @@ impl<R> Answer<R> {
 
     /// Adds the records of another input.
     pub(crate) fn count_in(&mut self, tally: Tally, missing: u64, records_known: bool) {
-        self.tally.records = self.tally.records.saturating_add(tally.records);
-        self.tally.skipped += tally.skipped;
-        self.tally.unmatched += tally.unmatched;
-        self.tally.examples.extend(tally.examples);
+        self.tally.absorb(tally);
         self.missing += missing;
         self.records_known &= records_known;
     }

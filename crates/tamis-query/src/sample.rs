@@ -5,7 +5,6 @@
 //! depend on the threads.
 
 use std::io::{self, Write};
-use std::sync::Mutex;
 
 use tamis::format::{Decoder, Encoder};
 use tamis::sketch::{Draw, Reservoir, Sample, WeightedReservoir};
@@ -90,21 +89,20 @@ impl SampleQuery {
         settings: &Settings,
         offer: impl Fn(&mut Sample<D>, &Rows, &dyn Fn(usize) -> Vec<u8>) -> tamis::Result<()> + Sync,
     ) -> Result<Sampled> {
-        let mut sample = self.saved::<D>(data)?;
+        let sample = self.saved::<D>(data)?;
         let Some(input) = data.input() else {
             return Ok(Sampled { summary: Box::new(sample), tally: Tally::default(), missing: 0 });
         };
         let column = self.value.clone().map_or(Column::Record, Column::Float);
         let request = Request { columns: vec![column], raw: true, ..Request::default() };
-        let (shared, turns) = (Mutex::new(&mut sample), Turns::new(()));
+        let turns = Turns::new(sample);
         let start = || (turns.seat(), Rows::default());
         let (tally, workers) =
             pass::run(input, &request, pass::Order::Input, settings, start, |(seat, rows), batch| {
                 rows.fill(batch, self.value.is_some());
                 let encoding = if self.decoded { TextEncoding::default() } else { batch.encoding() };
                 let record = |index: usize| encoded(batch.raw().get(rows.rows[index] as usize), encoding);
-                seat.take(batch.sequence(), |()| {
-                    let sample = &mut **shared.lock().expect("no panic under the lock");
+                seat.take(batch.sequence(), |sample| {
                     sample.set_heading(&heading(batch, encoding));
                     offer(sample, rows, &record).map_err(|cause| refusal(cause, input, batch))?;
                     match self.memory.filter(|&most| sample.memory() > most) {
@@ -114,8 +112,9 @@ impl SampleQuery {
                 })
             })?;
         // Records that could not be parsed are rows without a weight too.
-        let missing = workers.iter().map(|(_, rows)| rows.missing).sum::<u64>().saturating_sub(tally.skipped);
-        Ok(Sampled { summary: Box::new(sample), tally, missing })
+        let missing =
+            workers.into_iter().map(|(_, rows)| rows.missing).sum::<u64>().saturating_sub(tally.skipped);
+        Ok(Sampled { summary: Box::new(turns.into_inner()), tally, missing })
     }
 
     /// The union of the saved samples, ready for more records.

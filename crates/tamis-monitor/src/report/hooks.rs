@@ -47,12 +47,13 @@ impl Default for Delivery {
 /// Hands each transition to every hook, in order and at least once, within the limits of a [`Delivery`].
 ///
 /// ```no_run
-/// use tamis_monitor::report::{Delivery, Hook, Hooks};
+/// use tamis_monitor::Goal;
+/// use tamis_monitor::report::{Delivery, Hook, Hooks, MonitorStatus, State, Transition};
 ///
 /// let pager = Hook::Program(vec!["./page-the-operator".into()]);
 /// let hooks = Hooks::start(vec![pager], Delivery::default(), |fault| eprintln!("{fault}"))?;
-/// # let transition = unimplemented!();
-/// hooks.send(&transition);
+/// let errors = MonitorStatus::new("errors", "share of errors", Goal::Above { threshold: 0.05, band: 0.005 });
+/// hooks.send(&Transition::new("1".into(), State::Firing, &errors));
 /// # Ok::<(), std::io::Error>(())
 /// ```
 pub struct Hooks {
